@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from limbforge.gen.algorithms import schedules
 from limbforge.gen.dsl.library import Library
 from limbforge.gen.emit import files, kernels
-from limbforge.gen.emit.batches import compile_batch
+from limbforge.gen.emit.in_c import write_in_c
 from limbforge.gen.emit.inversion import compile_divsteps, divsteps_or_power
 from limbforge.gen.emit.kernels import CompiledFunction
 from limbforge.gen.emit.programs import CompiledProgram, compile_linked
@@ -31,7 +31,6 @@ from limbforge.gen.search.probes import Prober
 from limbforge.reading.errors import SpecError
 
 _BY_DIVSTEPS = ("inv", "is_square")
-_BATCH_CALLS, _BATCH_HELPERS = ("set_small", "inv"), ("batch_up", "batch_down")
 
 
 @dataclass(frozen=True)
@@ -106,8 +105,8 @@ class Compiler:
             self.progress(f"compiled {program.contract.symbol}")
         self._programs = [each for each in built.values() if isinstance(each, CompiledProgram)]
         for name, offer in self._offers.items():
-            if offer.takes_arrays:
-                built[name] = self._batch(linker, contracts[name], offer)
+            if offer.row.in_c:
+                built[name] = self._in_c(linker, contracts[name], offer)
         # The field's functions come in the order in which they were asked for, and formulas last.
         unused = self._unused(linker)
         functions = {name: built[name] for name in (*contracts, *built) if name not in unused}
@@ -182,12 +181,12 @@ class Compiler:
             plan = planner.plan([*formulas, *self.spec.formulas])
         linker = Linker(field, self._wanted, plan)
         for offer in self._offers.values():
-            for operation in _BATCH_CALLS if offer.takes_arrays else ():
-                linker.callee(Variant(Offer(operation, offer.level)))
+            for called in _called_from_c(offer):
+                linker.callee(Variant(called))
         # One formula of the library may be asked for under several names.
         stated: dict[FormulaKey, list[Contract]] = {}
         for name, offer in linker.offers.items():
-            if not offer.is_kernel and not offer.takes_arrays:
+            if not offer.is_kernel and not offer.row.in_c:
                 key = FormulaKey.of(library.function(offer))
                 stated.setdefault(key, []).append(linker.contracts[name])
         return linker, [
@@ -197,18 +196,19 @@ class Compiler:
         ]
 
     def _formulas_for(self, offer: Offer) -> list[TypedFormula]:
-        library, level = self._library, offer.level
-        if offer.takes_arrays:
-            called = [library.function(Offer(operation, level)) for operation in _BATCH_CALLS]
-            return called + [library.helper(name, level) for name in _BATCH_HELPERS]
-        return [] if offer.is_kernel else [library.function(offer)]
+        offered = _called_from_c(offer) if offer.row.in_c else [offer]
+        functions = [self._library.function(each) for each in offered if not each.is_kernel]
+        return [*functions, *self._helpers_of(offer).values()]
 
-    def _batch(self, linker: Linker, contract: Contract, offer: Offer) -> CompiledFunction:
-        callees = {name: linker.callee(Variant(Offer(name, offer.level))) for name in _BATCH_CALLS}
-        for name in _BATCH_HELPERS:
-            helper = self._library.helper(name, offer.level)
+    def _helpers_of(self, offer: Offer) -> dict[str, TypedFormula]:
+        names = offer.row.in_c.helpers if offer.row.in_c else ()
+        return {name: self._library.helper(name, offer.level_of_calls) for name in names}
+
+    def _in_c(self, linker: Linker, contract: Contract, offer: Offer) -> CompiledFunction:
+        callees = {each.operation: linker.callee(Variant(each)) for each in _called_from_c(offer)}
+        for name, helper in self._helpers_of(offer).items():
             callees[name] = catalog.formula_contract(self.field, helper)
-        return compile_batch(self.field, contract, callees)
+        return write_in_c(self.field, contract, offer.level, callees)
 
     def _compile(self, contracts: Sequence[Contract]) -> None:
         new = [contract for contract in contracts if contract not in self._kernels]
@@ -229,6 +229,11 @@ def _wanted_kernels(spec: Spec) -> dict[str, KernelSpec]:
         else spec.kernels
     )
     return {kernel.name: kernel for kernel in offers.with_companions(spec.tower, listed)}
+
+
+def _called_from_c(offer: Offer) -> list[Offer]:
+    operations = offer.row.in_c.operations if offer.row.in_c else ()
+    return [Offer(operation, offer.level_of_calls) for operation in operations]
 
 
 def _length(contract: Contract) -> int:

@@ -68,33 +68,20 @@ def mul_small(f: WordArithmetic) -> None:
 
 
 def is_zero(f: WordArithmetic) -> None:
-    _give_is_zero(f, f.load("a"), ones=1)
+    _give_is_zero(f, f.load("a"))
 
 
 def equal(f: WordArithmetic) -> None:
-    _give_is_zero(f, _difference(f), ones=1)
-
-
-def is_zero_mask(f: WordArithmetic) -> None:
-    _give_is_zero(f, f.load("a"), ones=32)
-
-
-def equal_mask(f: WordArithmetic) -> None:
-    _give_is_zero(f, _difference(f), ones=32)
-
-
-def _difference(f: WordArithmetic) -> Number:
     a, b = f.load("a"), f.load("b")
-    return corrections.subtract(f.k, a, b, -(-b.max // f.p) * f.p)
+    _give_is_zero(f, corrections.subtract(f.k, a, b, -(-b.max // f.p) * f.p))
 
 
-def _give_is_zero(f: WordArithmetic, x: Number, *, ones: int) -> None:
-    """True is a word with that many low bits set."""
+def _give_is_zero(f: WordArithmetic, x: Number) -> None:
     k, canonical = f.k, folding.reduce(f.combiner, combination((x, 1)), f.p, f.p - 1)
-    with k.step(f"{'1' if ones == 1 else 'a mask'} if every word of the canonical value is zero"):
+    with k.step("1 if every word of the canonical value is zero"):
         with k.at_once():
             any_bit = reduce(k.or_, canonical.words)
-        k.give(k.field(k.borrow_mask(k.sub(any_bit, k.const(1))[1]), 0, ones))
+        k.give(k.field(k.borrow_mask(k.sub(any_bit, k.const(1))[1]), 0, 1))
 
 
 def copy(f: WordArithmetic) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from limbforge.gen.dsl import values
@@ -102,6 +102,25 @@ def read_type_aliases(span: Span, scope: Scope) -> tuple[tuple[str, str], ...]:
             raise piece.error(f"'{name}' stands twice in the list", "remove one of them")
         aliases[name] = values.choice(sides[1], "type", ("element", "unsaturated", "byte"))
     return tuple(aliases.items())
+
+
+def read_constants(
+    span: Span, scope: Scope, taken: Collection[str | None]
+) -> tuple[tuple[str, int], ...]:
+    """`ZERO: 0, ONE: 1`: elements that the C file defines. `taken` holds the spec's other names."""
+    constants: dict[str, int] = {}
+    own_prefix = f"{scope.placeholders['name']}_".lower()
+    for piece in span.split():
+        sides = piece.split(":")
+        if len(sides) != 2:
+            raise piece.error(f"expected a symbol and a value, not {piece}", "write 'ONE: 1'")
+        symbol = _symbol(sides[0], scope)
+        if symbol in constants or symbol in taken:
+            raise piece.error(f"the symbol '{symbol}' is taken", "choose another")
+        if symbol.lower().startswith(own_prefix):
+            raise piece.error(f"'{symbol}' starts like the field's own names", "choose another")
+        constants[symbol] = evaluate(sides[1], scope.constants) % scope.constants["p"]
+    return tuple(constants.items())
 
 
 def _symbol(span: Span, scope: Scope) -> str:

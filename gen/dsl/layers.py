@@ -48,7 +48,7 @@ _CHECKS: dict[str, Callable[[Span], object]] = {
     "kernels": kernel_names,
     **PLATFORM_KEYS,
 }
-TARGET_KEYS = ("core", *_CHECKS, "r", "types")
+TARGET_KEYS = ("core", *_CHECKS, "r", "types", "constants")
 FIELD_KEYS = ("prime", "name", "generator", *TARGET_KEYS)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from limbforge.gen.dsl import values
 from limbforge.gen.dsl.formulas.reader import read_definitions
 from limbforge.gen.dsl.generators import read_generator
-from limbforge.gen.dsl.kernels import Scope, read_type_aliases
+from limbforge.gen.dsl.kernels import Scope, read_constants, read_type_aliases
 from limbforge.gen.dsl.layers import (
     Layer,
     Profile,
@@ -171,6 +171,9 @@ def _spec(stack: Stack, target: str) -> LoadedSpec:
     tower = FieldTower.over(prime, defined.extensions, is_small=platform.is_small)
     symbols = [f"{name}_{formula.name}" for formula in defined.formulas]
     chosen = chosen_kernels(layer, scope, tower, symbols, has_usual=not foreign)
+    aliases = read_type_aliases(given["types"], scope) if "types" in given else ()
+    taken = {*(kernel.symbol for kernel in chosen.kernels or ()), *dict(aliases)}
+    exported = read_constants(given["constants"], scope, taken) if "constants" in given else ()
     replaced = stack.of_spec(target).kernels.values() if foreign else ()
     warnings = [unused_block(block, "the profile's functions take its place") for block in replaced]
     canonical = "range" in given and read_range(given["range"]) == "canonical"
@@ -194,7 +197,8 @@ def _spec(stack: Stack, target: str) -> LoadedSpec:
         ),
         extensions=defined.extensions,
         structs=defined.structs,
-        type_aliases=read_type_aliases(given["types"], scope) if "types" in given else (),
+        type_aliases=aliases,
+        constants=exported,
         generator=read_generator(given["generator"], constants) if "generator" in given else None,
         warnings=(*warnings, *chosen.warnings),
         places={"R" if key == "r" else key: span.place for key, span in given.items()},

@@ -8,7 +8,7 @@ from limbforge.gen.algorithms.unsaturated import limb_widths
 from limbforge.gen.model.contracts import Contract, ContractArgument, Shape
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.model.towers import FieldLevel, FieldValue
-from limbforge.gen.model.types import Record, Scalar, Unreduced
+from limbforge.gen.model.types import Record, Scalar, Unreduced, Unsized
 from limbforge.gen.program.field import Field
 from limbforge.gen.program.operations import OPERATIONS
 from limbforge.reading.errors import SpecError
@@ -75,6 +75,8 @@ def parameter_type(field: Field, argument: ContractArgument) -> str:
         return "size_t" if argument.type is Scalar.COUNT else f"uint{8 * shape.limb_bytes}_t"
     if isinstance(argument.type, Record):
         target = type_name(field, argument.type)
+    elif isinstance(argument.type, Unsized):
+        target = argument.type.value
     elif shape.limb_bytes == 1 or argument.members:
         target = f"uint{8 * shape.limb_bytes}_t"
     elif isinstance(argument.type, Unreduced) and shape.components > 1:
@@ -86,10 +88,6 @@ def parameter_type(field: Field, argument: ContractArgument) -> str:
     return f"{'const ' if argument.access == 'in' else ''}{target} *"
 
 
-def _takes_arrays(contract: Contract) -> bool:
-    return any(argument.type is Scalar.COUNT for argument in contract.arguments)
-
-
 def _declaration(field: Field, contract: Contract, argument: ContractArgument) -> str:
     """An extension's element is spelled as a pointer.
 
@@ -98,7 +96,7 @@ def _declaration(field: Field, contract: Contract, argument: ContractArgument) -
     shape, element, level = argument.shape, field.layout.element, _level(field, argument)
     const = "const " if argument.access == "in" else ""
     is_wide = (shape.limbs, shape.components) == (field.layout.wide(element, element).limbs, 1)
-    if level and _takes_arrays(contract):
+    if level and contract.has_arrays_of_elements:
         return f"{const}{type_name(field, level)} *{argument.name}"
     if level == field.tower.fp:
         return f"{const}{field.name}_t {argument.name}"
@@ -111,7 +109,7 @@ def _declaration(field: Field, contract: Contract, argument: ContractArgument) -
 def reads_nested_arrays(field: Field, contract: Contract) -> bool:
     """Before C23, adding `const` to an array of arrays is an extension, which gcc remarks on."""
     levels = [_level(field, each) for each in contract.arguments if each.access == "in"]
-    return any(level and (level.below or _takes_arrays(contract)) for level in levels)
+    return any(level and (level.below or contract.has_arrays_of_elements) for level in levels)
 
 
 def contract_lines(field: Field, contract: Contract) -> list[tuple[str, str]]:
@@ -124,7 +122,8 @@ def contract_lines(field: Field, contract: Contract) -> list[tuple[str, str]]:
         return [f"{', '.join(group)} {link} {text}" for text, group in names.items()]
 
     def ranges(*accesses: str) -> list[str]:
-        chosen = (x for x in contract.arguments if x.access in accesses and not x.members)
+        numbers = (x for x in contract.arguments if not (x.members or isinstance(x.type, Unsized)))
+        chosen = (x for x in numbers if x.access in accesses)
         return grouped(((each.name, value_range(field, each.shape)) for each in chosen), "in")
 
     levels = {each.name: _level(field, each) for each in contract.arguments}

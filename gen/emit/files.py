@@ -7,7 +7,7 @@ from functools import partial
 
 from limbforge import templates
 from limbforge.gen.emit import describe, manifest
-from limbforge.gen.emit.batches import BatchInversion, DefinedInC
+from limbforge.gen.emit.in_c import DefinedInC, WrittenInC
 from limbforge.gen.emit.kernels import CompiledFunction, Cost, compile_function
 from limbforge.gen.emit.programs import CompiledProgram, local_label
 from limbforge.gen.model.contracts import Contract
@@ -29,11 +29,12 @@ def template_context(
         "type_aliases": spec.type_aliases,
         "alias_declaration": partial(describe.alias_declaration, field),
         "structs": spec.structs,
+        "constants": [(symbol, layout.encode(value)) for symbol, value in spec.constants],
         "wide": layout.wide(layout.element, layout.element),
         "functions": functions,
         "compiled": [each for each in functions if not isinstance(each, DefinedInC)],
         "private": (),
-        "needs_word_helpers": not all(isinstance(each, BatchInversion) for each in loops),
+        "needs_word_helpers": not all(isinstance(each, WrittenInC) for each in loops),
         "loops": [function.body for function in loops],
         "local_labels": {s: local_label(s) for program in programs for s in program.callees},
         "prototype": partial(describe.prototype, field),
@@ -75,7 +76,7 @@ def render(
     kinds = {"header": (".h", "header.h.j2")}
     if isa:
         kinds["assembly"] = ".S", isa.template
-    if has_c_file or fallback or context["loops"] or not isa:
+    if has_c_file or fallback or context["loops"] or spec.constants or not isa:
         kinds["c"] = f"{field.platform.c_suffix}.c", "loops.c.j2" if isa else "portable.c.j2"
     names = {kind: f"{field.name}{suffix}" for kind, (suffix, _) in kinds.items()}
     files = {

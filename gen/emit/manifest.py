@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from limbforge import templates
-from limbforge.gen.emit.batches import BatchInversion, tested_cases
+from limbforge.gen.emit.in_c import WrittenInC, tested_cases
 from limbforge.gen.emit.kernels import CompiledFunction
 from limbforge.gen.model.contracts import ContractArgument, Shape
 from limbforge.gen.model.spec import AUTO
@@ -16,7 +16,7 @@ from limbforge.gen.model.towers import FieldLevel
 from limbforge.gen.model.types import Encoding, Record, Unreduced, ValueType
 from limbforge.gen.program.catalog import shape_of
 from limbforge.gen.program.field import Field
-from limbforge.gen.program.operations import OPERATIONS
+from limbforge.gen.program.operations import stated_as
 
 FORMAT = 1
 
@@ -91,14 +91,13 @@ def _entries(field: Field, function: CompiledFunction, types: _Types) -> Iterato
     schedule = {key: str(term) for key, term in vars(function.plan).items() if term != AUTO}
     contracts = (function.contract, *function.contract.also)
     cases = [(contract, function.manifest or {}) for contract in contracts]
-    if isinstance(function, BatchInversion):
+    if isinstance(function, WrittenInC):
         cases = tested_cases(field, function.contract)
     for contract, further_keys in cases:
-        row = OPERATIONS.get(contract.operation)
         entry = {
             "name": contract.name,
             "symbol": contract.symbol,
-            "operation": (row and row.stated_as) or contract.operation,
+            "operation": stated_as(contract),
             "language": contract.language,
             "arguments": [
                 {
@@ -112,7 +111,7 @@ def _entries(field: Field, function: CompiledFunction, types: _Types) -> Iterato
             "multiple": contract.operation == "sub_offset" and hex(contract.multiple),
             "ensures": contract.ensures,
             "returns": contract.returns,
-            "returns_mask": row and row.returns_mask,
+            "returns_mask": contract.returns_mask,
             "closed": contract.closed,
             "schedule": schedule,
             **further_keys,

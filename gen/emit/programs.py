@@ -20,6 +20,7 @@ from limbforge.gen.program.inlining import (
 from limbforge.gen.program.linking import CallSite, LinkedProgram, Linker
 from limbforge.gen.program.lowering import lower_steps
 from limbforge.gen.program.notes import StepNote
+from limbforge.gen.program.operations import stated_as
 from limbforge.gen.program.storage import PlacedStep
 from limbforge.reading.errors import SpecError
 
@@ -83,7 +84,7 @@ def compile_linked(
         function, called = inlined, set()
     quoted = formula.text if len(formula.text) <= LONGEST_QUOTED_FORMULA else ()
     heading = [assembly.commented("", line) for line in (*quoted, "In steps:")] if quoted else []
-    stated = statements.manifest_keys(formula) if contract.operation == "formula" else None
+    stated = statements.manifest_keys(formula) if stated_as(contract) == "formula" else None
     function = replace(function, body="\n".join([*heading, function.body]), manifest=stated)
     return CompiledProgram(**vars(function), notes=notes, callees=frozenset(called))
 

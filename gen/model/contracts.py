@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from limbforge.gen.model.types import ValueType
+from limbforge.gen.model.types import Scalar, Unsized, ValueType
 
 LimbBounds = tuple[int, int]  # both ends included
 
@@ -75,10 +75,17 @@ class Contract:
     multiple: int = 0  # the k of the k * p that a correction adds or subtracts
     ensures: tuple[str, ...] = ()  # relations beyond the operation's own
     returns: bool = False  # a uint32_t, 0 or 1
+    returns_mask: bool = False  # with 32 ones in place of 1
     closed: bool = False  # takes any field element and returns only field elements
     language: Literal["assembly", "c"] = "assembly"
     factors: tuple[int, ...] = ()  # of the terms, if it is a sum of multiples
     also: tuple[Contract, ...] = ()  # further contracts that the same code meets
+
+    @property
+    def has_arrays_of_elements(self) -> bool:
+        """A count is that of the elements, unless there is another array for it to measure."""
+        types = [argument.type for argument in self.arguments]
+        return Scalar.COUNT in types and not any(isinstance(kind, Unsized) for kind in types)
 
     def __getitem__(self, name: str) -> ContractArgument:
         return next(argument for argument in self.arguments if argument.name == name)

@@ -107,6 +107,7 @@ class Spec:
     extensions: tuple[FieldLevel, ...] = ()
     structs: tuple[Record, ...] = ()
     type_aliases: tuple[tuple[str, str], ...] = ()  # further C type names, and what each stands for
+    constants: tuple[tuple[str, int], ...] = ()  # elements of Fp to export, each with its symbol
     generator: int | None = None  # of Fp's multiplicative group, for `ff::PrimeField`
 
     @property

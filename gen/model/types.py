@@ -17,6 +17,14 @@ class Scalar(Enum):
     COUNT = "count"  # a size_t
 
 
+class Unsized(Enum):
+    """An array whose length only the caller knows. Its value is the type of an item in C."""
+
+    BYTES = "uint8_t"
+    WORDS = "uint32_t"
+    TEXT = "char"
+
+
 @dataclass(frozen=True)
 class Encoding:
     """An element as bytes: each coefficient over Fp in turn."""
@@ -55,7 +63,7 @@ class Record:
         return found
 
 
-ValueType: TypeAlias = FieldLevel | Record | Scalar | Encoding | Unreduced
+ValueType: TypeAlias = FieldLevel | Record | Scalar | Unsized | Encoding | Unreduced
 
 
 def type_name(kind: ValueType) -> str:

@@ -12,7 +12,7 @@ from limbforge.gen.model.errors import Unfit
 from limbforge.gen.model.formulas import TypedFormula
 from limbforge.gen.model.spec import KernelSpec
 from limbforge.gen.model.towers import FieldLevel
-from limbforge.gen.model.types import Encoding, Scalar, Unreduced, ValueType
+from limbforge.gen.model.types import Encoding, Scalar, Unreduced, Unsized, ValueType
 from limbforge.gen.program.fiat import fiat_contract
 from limbforge.gen.program.field import Field
 from limbforge.gen.program.foreign import UINT32, foreign_contract, with_extras
@@ -24,7 +24,7 @@ from limbforge.reading.text import suggest
 
 def shape_of(layout: Layout, kind: ValueType) -> Shape:
     """Return the shape that holds any value of a type."""
-    if isinstance(kind, Scalar):
+    if isinstance(kind, Scalar | Unsized):
         return UINT32
     if isinstance(kind, Unreduced):
         element = shape_of(layout, kind.level)
@@ -51,6 +51,9 @@ def slot_type(slot: Slot, level: FieldLevel) -> ValueType:
         Holds.WORD: Scalar.WORD,
         Holds.FLAG: Scalar.FLAG,
         Holds.COUNT: Scalar.COUNT,
+        Holds.ANY_BYTES: Unsized.BYTES,
+        Holds.ANY_WORDS: Unsized.WORDS,
+        Holds.TEXT: Unsized.TEXT,
     }
     return types.get(slot.holds, level)
 
@@ -66,13 +69,14 @@ def contract_of(
     """Return an operation's contract, for field elements or else for the `given` operands."""
     layout, row = field.layout, offer.row
     slots = _ordered_slots(kernel, offer)
-    is_c = field.target.isa is None or offer.takes_arrays
+    is_c = field.target.isa is None or row.in_c
     named = Contract(
         kernel.name,
         kernel.symbol or f"{field.name}_{kernel.name}",
         offer.operation,
         arguments=(),
         returns=row.returns,
+        returns_mask=row.returns_mask,
         language="c" if is_c else "assembly",
     )
     if row.fiat:
@@ -88,10 +92,10 @@ def contract_of(
         for slot in slots
     )
     element = layout.element
+    contract = replace(named, arguments=arguments)
     contract = replace(
-        named,
-        arguments=arguments,
-        aliasing=_aliasing(arguments, element) if kernel.aliasing is None else kernel.aliasing,
+        contract,
+        aliasing=_aliasing(contract, element) if kernel.aliasing is None else kernel.aliasing,
         multiple=multiple,
         factors=offer.factors,
         ensures=_relations(offer),
@@ -209,7 +213,7 @@ def _with_maxima(shapes: dict[str, Shape], maxima: Mapping[str, int]) -> dict[st
 def _is_element_sized(argument: ContractArgument, element: Shape) -> bool:
     shape = argument.shape
     has_its_limbs = (shape.limbs, shape.radix) == (element.limbs, element.radix)
-    return argument.access != "value" and has_its_limbs
+    return argument.access != "value" and has_its_limbs and not isinstance(argument.type, Unsized)
 
 
 def _closes(argument: ContractArgument, element: Shape) -> bool:
@@ -220,11 +224,11 @@ def _closes(argument: ContractArgument, element: Shape) -> bool:
     return argument.shape.holds(element)
 
 
-def _aliasing(arguments: Sequence[ContractArgument], element: Shape) -> tuple[tuple[str, ...], ...]:
+def _aliasing(contract: Contract, element: Shape) -> tuple[tuple[str, ...], ...]:
     """Any output with any input, any two inputs, and any output with all of them."""
-    if any(each.type is Scalar.COUNT for each in arguments):
+    if contract.has_arrays_of_elements:
         return ()  # the output array is working space while the input is still needed
-    pointers = [each for each in arguments if _is_element_sized(each, element)]
+    pointers = [each for each in contract.arguments if _is_element_sized(each, element)]
     outputs = [each.name for each in pointers if each.access == "out"]
     inputs = [each.name for each in pointers if each.access != "out"]
     groups = [(out, name) for out in outputs for name in inputs] + [*combinations(inputs, 2)]

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from limbforge.gen.model.formulas import TypedFormula
 from limbforge.gen.model.towers import FieldLevel, FieldValue
-from limbforge.gen.model.types import Encoding, Scalar, Unreduced, ValueType
+from limbforge.gen.model.types import Encoding, Scalar, Unreduced, Unsized, ValueType
 from limbforge.gen.program.offers import Offer
 
 PRODUCTS = ("mul", "sqr")
@@ -80,7 +80,7 @@ class Signed:
 
 
 def components_of(kind: ValueType | None) -> int:
-    assert kind is not None and not isinstance(kind, Scalar)
+    assert kind is not None and not isinstance(kind, Scalar | Unsized)
     return kind.level.components if isinstance(kind, Encoding | Unreduced) else kind.components
 
 

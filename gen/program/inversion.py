@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Literal
 
 from limbforge.gen.algorithms.arithmetic import Job
@@ -51,7 +50,7 @@ class DivstepProgram:
             in_steps += [number(name, "in") for name in "fg"]
             in_steps.append(member("tally", "inout", (0, (1 << symbol.TALLY_BITS) - 1)))
             in_steps += [member(f"{name}_negative", "inout", (0, 1)) for name in "fv"]
-        a = replace(self.contract["a"], access="in")
+        a = self.contract["a"]
         first_g = self._struct(number("g", "out", (0, state.p - 1)))
         from_a = "g = a mod p" if self._factor == 1 else f"g = {self._factor} * a mod p"
         batch = "divsteps" if state.inverts else "divsteps_with_tally"
@@ -62,15 +61,9 @@ class DivstepProgram:
         }
         if state.inverts:
             d = number("d", "in", (-state.largest_d, state.largest_d))
-            out = replace(self._output, name="out", access="out")
-            arguments = out, self._struct(d, member("sign", "in", (-1, 1)))
+            arguments = self.contract["out"], self._struct(d, member("sign", "in", (-1, 1)))
             helpers["finish"] = self._helper("finish", "custom", arguments, "out = d * sign mod p")
         return helpers
-
-    @property
-    def _output(self) -> ContractArgument:
-        """It is `a` itself in an interface that inverts in place."""
-        return next(each for each in self.contract.arguments if each.access in ("out", "inout"))
 
     def _helper(
         self, role: str, operation: str, arguments: tuple[ContractArgument, ...], *ensures: str
@@ -125,8 +118,7 @@ class DivstepProgram:
         state = StateAccess(k, self.state, frame)
         places = {x.name: Address(x.name, 0, x.shape.bytes) for x in contract.arguments}
         if self.state.inverts:
-            out = places[self._output.name]
-            inverse.invert(state, out, places["a"], self.field.layout.r_bits, helpers)
+            inverse.invert(state, places["out"], places["a"], self.field.layout.r_bits, helpers)
         else:
             symbol.decide_square(state, places["a"], helpers)
         return k.program(arguments, overlaps(contract))

@@ -103,7 +103,8 @@ class Linker:
             (o, i)
             for o, output in enumerate(formula.outputs)
             for i, argument in enumerate(formula.inputs)
-            if any(output.name in group and argument.name in group for group in contract.aliasing)
+            if output == argument
+            or any(output.name in group and argument.name in group for group in contract.aliasing)
         ]
         placed = self._storage.place(self.plan.entries[FormulaKey.of(formula)], shared)
         for step in _every_step(placed):  # the last copies are known only now

@@ -112,7 +112,7 @@ def lower_steps(
     )
     lowering = _Lowering(k, field.layout, callees, linked.placed, inputs, outputs, frame)
     for flag in lowering.run().values():
-        k.give(flag)
+        k.give(k.field(k.negate(flag), 0, FLAG_BITS) if contract.returns_mask else flag)
     return k.program(arguments, overlaps(contract)), lowering.notes
 
 

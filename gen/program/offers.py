@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from limbforge.gen.model.spec import KernelSpec
 from limbforge.gen.model.towers import FieldLevel, FieldTower
-from limbforge.gen.program.operations import OPERATIONS, Holds, OperationRow, Slot
+from limbforge.gen.program.operations import OPERATIONS, OperationRow, Slot
 from limbforge.reading.errors import SpecError
 from limbforge.reading.text import suggest
 
@@ -41,13 +41,14 @@ class Offer(NamedTuple):
 
     @property
     def is_kernel(self) -> bool:
-        """Else it is a formula of the library."""
+        """Else it is a formula of the library, or is written in C."""
         return self.row.has_kernel(self.level)
 
     @property
-    def takes_arrays(self) -> bool:
-        """Then it is a loop in C, since no proof follows a count that the caller gives."""
-        return any(slot.holds is Holds.COUNT for slot in self.row.slots)
+    def level_of_calls(self) -> FieldLevel:
+        """Where the functions work that it calls from C."""
+        *_, fp = self.level.downwards()
+        return fp if self.row.in_c and self.row.in_c.on_coefficients else self.level
 
 
 # A function of Fp, or of Fp2 with i^2 = -1, comes with these functions of Fp. Programs link with

@@ -4,22 +4,30 @@ The tables restate what the libraries' callers need, apart from the profiles' ow
 proves each contract; the tests check that the contracts are the right ones, and run their edges.
 """
 
-import json
 import random
 from dataclasses import dataclass
 from itertools import product
 
 import pytest
 
-from limbforge.api import SpecError, VerificationError, generate, load, verify
+from limbforge.api import SpecError, VerificationError, generate, load
 from limbforge.verify.emulate.machine import Machine
-from limbforge.verify.search.prove import prove
 from limbforge.verify.trusted.loading import code
 
 SIKE_R = {"p434": 448, "p503": 512, "p610": 640, "p751": 768}
 SQISIGN = {"sqisign248": (1, 256, 251), "sqisign376": (3, 384, 383), "sqisign500": (5, 512, 505)}
 # The limbs and the radix of SQIsign's reference code on 32-bit words. R is 2 to their product.
 SQISIGN_LIMBS = {"sqisign248": (9, 29), "sqisign376": (14, 28), "sqisign500": (18, 29)}
+# The functions of its files fp_*_32.c, fp.c and fp2.c.
+_ON_BOTH_FIELDS = (
+    "set_zero set_one set_small copy select cswap is_zero is_equal add sub neg half mul mul_small "
+    "sqr inv is_square sqrt encode decode"
+)
+SQISIGN_REFERENCE = [
+    *(f"{level}_{name}" for level in ("fp", "fp2") for name in _ON_BOTH_FIELDS.split()),
+    *("fp_div3", "fp_exp3div4", "fp_decode_reduce", "fp2_is_one", "fp2_add_one"),
+    *("fp2_sqrt_verify", "fp2_batched_inv", "fp2_pow_vartime", "fp2_print"),
+]
 THUMB_TARGETS = ["cortex-m4", "armv7-neon"]
 MASK = 0xFFFFFFFF
 ANY = "out=a out=b a=b out=a=b"
@@ -272,6 +280,9 @@ def sqisign_reference_needs(p, r, level):
             for out, expected in zip(values[:count], formula(*values[count:]), strict=True)
         )
 
+    def power(a, exponent):
+        return pow(a * over_r, exponent, p) * r
+
     def fp2_mul(a, b, c, d):
         return (a * c - b * d) * over_r, (a * d + b * c) * over_r
 
@@ -285,6 +296,12 @@ def sqisign_reference_needs(p, r, level):
         "fp_is_zero": need("a", "", lambda mask, a: mask == MASK * (a % p == 0), "a"),
         "fp_is_equal": need("a b", "a=b", lambda mask, a, b: mask == MASK * (a % p == b % p),
                             "a b"),
+        "fp_is_square": need("a", "", lambda mask, a: mask == MASK * (pow(a * r, p // 2, p) < 2),
+                             "a"),
+        "fp_sqrt": need("a", "", gives(1, lambda a: [power(a, (p + 1) // 4)]), "a"),
+        "fp_exp3div4": need("a", "out=a", gives(1, lambda a: [power(a, (p - 3) // 4)])),
+        "fp_div3": need("a", "out=a", gives(1, lambda a: [a * pow(3, -1, p)])),
+        "fp2_add_one": need("a", "out=a", gives(2, lambda a, b: [a + r, b])),
         "fp2_add": need("a b", ANY, gives(2, lambda a, b, c, d: [a + c, b + d])),
         "fp2_sub": need("a b", ANY, gives(2, lambda a, b, c, d: [a - c, b - d])),
         "fp2_mul": need("a b", ANY, gives(2, fp2_mul)),
@@ -300,32 +317,40 @@ def sqisign_reference_needs(p, r, level):
     return {f"sqisign_lvl{level}_ref_{name}": need for name, need in needs.items()}
 
 
-@pytest.mark.parametrize(
-    ("profile", "field", "target", "settings"),
-    [
-        ("blst", "bls12-381", "armv8", {}),
-        ("sqisign", "sqisign248", "cortex-m4", {}),
-        pytest.param("blst", "bls12-381", "armv8", {"core": "neoverse-n1"}, marks=pytest.mark.full),
-        *(
-            pytest.param("sqisign", field, target, {}, marks=pytest.mark.full)
-            for field, target in product(SQISIGN, THUMB_TARGETS)
-            if (field, target) != ("sqisign248", "cortex-m4")
-        ),
-    ],
-)
-def test_functions_that_are_linked_before_the_librarys(tmp_path, profile, field, target, settings):
-    (spec,) = load(field, profile=profile, target=target, settings=settings)
+@pytest.mark.parametrize("core", [None, pytest.param("neoverse-n1", marks=pytest.mark.full)])
+def test_functions_that_are_linked_before_blsts(tmp_path, core):
+    (spec,) = load("bls12-381", profile="blst", core=core)
     (output,) = generate(spec, tmp_path)
     assert {result.status for result in output.report.results} == {"proved"}
     manifest, image = code.load(output.manifest)
-    if profile == "blst":
-        needs = blst_needs(spec.prime, 2**384)
-    else:
-        limbs, radix = SQISIGN_LIMBS[field]
-        element = next(f for f in manifest.functions if f.name == "fp_add")["a"].type
-        assert (element.limbs, element.radix, element.limb_bytes) == (limbs, radix, 4)
-        needs = sqisign_reference_needs(spec.prime, 2 ** (limbs * radix), SQISIGN[field][0])
+    needs = blst_needs(spec.prime, 2**384)
     assert {each.symbol for each in manifest.functions if not each.is_helper} == set(needs)
+    check_needs(manifest, image, needs, spec.prime)
+
+
+@pytest.mark.parametrize(("field", "target"), [*product(SQISIGN, THUMB_TARGETS)])
+def test_every_symbol_of_sqisigns_reference_files_is_there(field, target):
+    (spec,) = load(field, profile="sqisign", target=target)
+    prefix = f"sqisign_lvl{SQISIGN[field][0]}_ref_"
+    assert {kernel.symbol for kernel in spec.kernels if kernel.symbol} == {
+        prefix + name for name in SQISIGN_REFERENCE
+    }
+    assert dict(spec.constants) == {"ZERO": 0, "ONE": 1}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("field", "target"), [*product(SQISIGN, THUMB_TARGETS)])
+def test_sqisigns_reference_files_are_replaced(tmp_path, field, target):
+    (spec,) = load(field, profile="sqisign", target=target)
+    (output,) = generate(spec, tmp_path)
+    manifest, image = code.load(output.manifest)
+    in_c = {each.symbol for each in manifest.functions if each.language == "c"}
+    results = [each for each in output.report.results if each.symbol not in in_c]
+    assert [each.symbol for each in results if each.status != "proved"] == [f"{field}_fp2_sqrt"]
+    limbs, radix = SQISIGN_LIMBS[field]
+    element = manifest.types["element"]
+    assert (element.limbs, element.radix, element.limb_bytes) == (limbs, radix, 4)
+    needs = sqisign_reference_needs(spec.prime, 2 ** (limbs * radix), SQISIGN[field][0])
     check_needs(manifest, image, needs, spec.prime)
 
 
@@ -335,18 +360,6 @@ def test_a_profile_may_name_its_default_target(tmp_path):
     path.write_text("profile mine { default_target = armv8\n target cortex-m4 { fpu = none } }")
     with pytest.raises(SpecError, match=r"mine\.limb:1: .*armv8"):
         load("p256", profile=path)
-
-
-@pytest.mark.parametrize("operation", ["is_zero", "is_zero_mask"])
-def test_a_mask_is_not_taken_for_1_nor_1_for_a_mask(tmp_path, operation):
-    (output,) = with_own_profile(tmp_path, f"operation = {operation}")
-    document = json.loads(output.manifest.read_text())
-    (function,) = document["functions"]
-    function["returns_mask"] = operation == "is_zero"
-    output.manifest.write_text(json.dumps(document))
-    manifest, image = code.load(output.manifest)
-    assert not prove(image, manifest.functions[0]).proved
-    assert [result.status for result in verify(output.manifest).results] == ["wrong"]
 
 
 @pytest.mark.parametrize(

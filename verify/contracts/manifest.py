@@ -104,8 +104,8 @@ def _function(
     if returns != OPERATIONS[operation].returns and not is_formula:
         raise InputError(f"returns: {operation} returns {'nothing' if returns else '0 or 1'}")
     returns_mask = table.get("returns_mask", bool, False)
-    if returns_mask and operation not in ("is_zero", "equal"):
-        raise InputError("returns_mask: only is_zero and equal may return a mask")
+    if returns_mask and not returns:
+        raise InputError("returns_mask: the function returns nothing")
     closed = table.get("closed", bool, False)
     if closed and not isinstance(types.get("element"), Type):
         raise InputError("closed: there is no type called `element`")

@@ -80,6 +80,8 @@ def _read_formula(block: Span, surroundings: SpecScope) -> TypedFormula:
     if not surroundings.is_library:
         limit_operators(block)
     name, arguments, results, attributes, body = parse_definition(block, "formula").parts
+    if not arguments.parts and not surroundings.is_library:
+        raise name.span.error(f"{name.span} has no input", "name a constant with 'let' instead")
     inputs, outputs = _signature(name.span, arguments, results, surroundings.types)
     offered = ["compact", "plain"] if surroundings.is_library else ["compact"]
     words = [choice(word.span, "attribute", offered) for word in attributes.parts]

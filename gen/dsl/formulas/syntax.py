@@ -18,7 +18,7 @@ _GRAMMAR = r"""
     struct: "struct"i NAME "{" _END* (group _END+)* group? "}"
     extension: "extension"i NAME "=" NAME "[" NAME "]" OVER "(" sum ")"
 
-    arguments: group (_END group)*
+    arguments: (group (_END group)*)?
     results: "(" group (_END group)* ")" | group
     group: typed ("," typed)*
     typed: NAME (":" NAME)?
