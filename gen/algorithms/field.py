@@ -136,7 +136,7 @@ def _sum_of_products(f: Arithmetic[X], terms: Sequence[Product[str]]) -> _Produc
     imaginary: list[Product[X]] = []
     for a, b, sign in terms:
         a0, a1, b0, b1 = f.load(a, 0), f.load(a, 1), f.load(b, 0), f.load(b, 1)
-        if f.job.plan.fp2.name == "three_products":
+        if f.job.plan.fp2.name in ("three_products", "both_units"):
             # Gauss's form. Unlike Karatsuba's, it subtracts no wide product from another.
             shared.append(Product(a0, f.add(b0, b1), sign))
             real.append(Product(b1, f.add(a0, a1), -sign))

@@ -183,6 +183,12 @@ SCHEDULES = (
         form="plain",
     ),
     Schedule("three_products", "fp2", "three products and two reductions"),
+    Schedule(
+        "both_units",
+        "fp2",
+        "three products, two in lanes and the shared one on the scalar unit",
+        need=LONG_WORDS,
+    ),
     Schedule("sums", "fp2", "two sums of two products, with one reduction each"),
     Schedule("lanes", "fp2", "the two sums side by side, a lane each", need=VECTORS),
 )

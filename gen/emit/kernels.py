@@ -22,6 +22,7 @@ from limbforge.gen.program.operations import OPERATIONS
 from limbforge.gen.schedulers import backend, blocks
 from limbforge.gen.schedulers.backend import Tuning
 from limbforge.gen.schedulers.list_scheduler import Priorities
+from limbforge.gen.schedulers.merging import merge_units
 from limbforge.gen.schedulers.routine import Routine
 from limbforge.gen.schedulers.shortening import shortened
 from limbforge.gen.schedulers.spilling import SpillPolicy
@@ -131,6 +132,8 @@ def _lower(field: Field, program: Program, plan: Plan, care: Care) -> Routine:
     core = _conditions(field)
     program, _ = _with_subroutines(field, program, care)
     selected, tunings = backend.select(program, isa), partial(_tunings, field, plan, care)
+    if program.has_two_streams:
+        selected = replace(selected, code=merge_units(selected.code, core))
     budget = _BUDGETS.get(care, 0)
     if program.is_one_block:
         return backend.lower(selected, isa, core, tunings(len(selected.code)), budget=budget)

@@ -49,6 +49,7 @@ class Builder:
         self.code: list[Instruction] = []
         # Called once, before the next instruction that sets the flag, by whoever still needs it.
         self.save_flag: Callable[[], None] | None = None
+        self.has_two_streams = False  # see `Program`
         self._step, self._keep_step = "", False
         self._placement = Placement.AS_WRITTEN
         self._constants: dict[tuple[Kind, int], Value] = {}
@@ -63,7 +64,8 @@ class Builder:
         self, arguments: dict[str, Value], overlaps: frozenset[tuple[str, str, int]] = frozenset()
     ) -> Program:
         """Return all that was built, in its baseline order."""
-        return Program(arguments, tidy(self.code), overlaps, self._reservations, self._data)
+        code, storage = tidy(self.code), (self._reservations, self._data)
+        return Program(arguments, code, overlaps, *storage, has_two_streams=self.has_two_streams)
 
     # Calls and loops. Each starts a new block; words and vectors outlive it, the flag does not.
 

@@ -183,6 +183,7 @@ class Program:
     overlaps: frozenset[tuple[str, str, int]] = frozenset()
     reservations: Mapping[str, Reservation] = field(default_factory=dict)  # by region
     constants: Mapping[str, ConstantData] = field(default_factory=dict)  # by region
+    has_two_streams: bool = False  # each unit has work of its own, which the back end should merge
 
     @property
     def is_one_block(self) -> bool:

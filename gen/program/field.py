@@ -49,6 +49,17 @@ class Field:
         scalar = cycles("mul_add2") if self.machine.has_mul_add2 else cycles("mul_low", "mul_high")
         return cycles("vmlal") / (2 * RADIXES[1] ** 2) < scalar / self.machine.word_bits**2
 
+    @cached_property
+    def shares_products(self) -> bool:
+        """Can the scalar unit make whole products of digits, while the lanes make others?
+
+        It must take a product of two digits a cycle, and find issue slots that the lanes leave.
+        """
+        if not (self.machine.has_vectors and self.machine.slow_multiply):
+            return False
+        scalar, vector = self.core.timing("mul_short"), self.core.timing("vmlal")
+        return scalar.busy <= vector.busy and scalar.slots + vector.slots < self.core.width
+
 
 def portable_field(field: Field) -> Field:
     """Return the field in the same layout, for C on words of the same size."""

@@ -163,7 +163,8 @@ class Planner:
             wanted = replace(wanted, mul=self.spec.sqr)
         space = Space(field, in_lanes=lowering.runs_in_lanes(field, contract))
         is_square = "sqr" in (contract.operation, operation.stated_as) and not _is_complex(contract)
-        return space.patterns(pin or wanted, keys, is_square=is_square)
+        shares = _is_complex(contract) and "b" in operation.arguments
+        return space.patterns(pin or wanted, keys, is_square=is_square, shares_a_product=shares)
 
 
 def _is_complex(contract: Contract) -> bool:

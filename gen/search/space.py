@@ -71,7 +71,12 @@ class Space:
         self.is_sparse = has_runs_of_ones or has_few_powers
 
     def patterns(
-        self, wanted: Plan, keys: Sequence[str], *, is_square: bool = False
+        self,
+        wanted: Plan,
+        keys: Sequence[str],
+        *,
+        is_square: bool = False,
+        shares_a_product: bool = False,
     ) -> list[Pattern]:
         """Return the patterns that agree with `wanted`. Only its `keys` matter to the kernel."""
         given = {key: getattr(wanted, key) for key in keys if getattr(wanted, key) != AUTO}
@@ -82,7 +87,7 @@ class Space:
         plans = [
             replace(Plan(mul, reduce, Term(fp2)), **given, **unused)
             for mul, reduce in families
-            for fp2 in self._fp2_forms(mul)
+            for fp2 in self._fp2_forms(mul, shares_a_product=shares_a_product)
         ]
         return [self._pattern(plan) for plan in dict.fromkeys(plans)]
 
@@ -152,7 +157,9 @@ class Space:
                 families.append((_karatsuba(_karatsuba()), SPARSE))
         return families
 
-    def _fp2_forms(self, mul: Term) -> list[str]:
+    def _fp2_forms(self, mul: Term, *, shares_a_product: bool) -> list[str]:
+        if shares_a_product and self.in_lanes and self.field.shares_products:
+            return ["both_units", "lanes"]
         return ["three_products", "lanes" if self.in_lanes or mul.name == "neon" else "sums"]
 
     def _pattern(self, plan: Plan) -> Pattern:

@@ -123,4 +123,5 @@ def side_by_side(v: Vectors, x: Digits, y: Digits) -> Digits:
             for pair in v.transpose(a, b)
         ]
     count = max(x.count, y.count)
-    return named(pairs[:count], count, f"({x.name}|{y.name})", side_by_side=True)
+    name = x.name if x.pairs == y.pairs else f"({x.name}|{y.name})"
+    return named(pairs[:count], count, name, side_by_side=True)

@@ -9,10 +9,15 @@ from limbforge.gen.algorithms.lanes import columns, digits
 from limbforge.gen.algorithms.lanes.columns import Columns
 from limbforge.gen.algorithms.lanes.digits import Digits
 from limbforge.gen.algorithms.lanes.products import add_product, columns_in_flight
+from limbforge.gen.ir.program import Value
+from limbforge.gen.ir.scalar_unit import ScalarUnit
 from limbforge.gen.ir.vectors import Vectors
 from limbforge.gen.model.spec import Plan, Term
 
 DigitProducts = Sequence[Product[Digits]]
+
+# Side by side, each digit of each factor takes a register. Longer factors would be spilled.
+MOST_DIGITS_SIDE_BY_SIDE = 12
 
 
 def accumulate(v: Vectors, products: DigitProducts, schedule: Term) -> Columns:
@@ -44,6 +49,8 @@ def of_products(
     """Return the columns of shared + sum for one sum, or for two side by side."""
     if plan.fp2.name == "lanes" and len(sums) == 2 and not shared:
         total = accumulate(v, [_side_by_side(v, *two) for two in zip(*sums)], plan.mul)
+    elif plan.fp2.name == "both_units" and len(sums) == 2 and shared:
+        total = _on_both_units(v, sums, shared, plan.mul)
     else:
         common = accumulate(v, shared, plan.mul)
         totals = [accumulate(v, products, plan.mul) for products in sums]
@@ -58,7 +65,35 @@ def of_products(
     return total
 
 
+def _on_both_units(
+    v: Vectors, sums: Sequence[DigitProducts], shared: DigitProducts, schedule: Term
+) -> Columns:
+    """The scalar unit makes the shared products, and only their columns cross to the lanes."""
+    if schedule.name == "karatsuba" or shared[0].x.count <= MOST_DIGITS_SIDE_BY_SIDE:
+        total = accumulate(v, [_side_by_side(v, *two) for two in zip(*sums)], schedule)
+    else:
+        total = columns.side_by_side(v, *(accumulate(v, each, schedule) for each in sums))
+    unit = ScalarUnit(v.k)
+    with unit.running():
+        twice = [Product(_in_both_lanes(v, x), _in_both_lanes(v, y), s) for x, y, s in shared]
+        common = accumulate(v, twice, schedule)
+
+    def evaluate(block: range) -> list[Value | None]:
+        with unit.running():
+            return common.evaluate(block)
+
+    total.add_source(evaluate, common.length)
+    return total
+
+
+def _in_both_lanes(v: Vectors, x: Digits) -> Digits:
+    return digits.side_by_side(v, x, x)
+
+
 def _side_by_side(v: Vectors, first: Product[Digits], second: Product[Digits]) -> Product[Digits]:
+    if all(x.pairs == y.pairs and sign > 0 for x, y, sign in (first, second)):  # two squares
+        both = digits.side_by_side(v, first.x, second.x)
+        return Product(both, both)
     xs = [digits.negate(v, each.x) if each.sign < 0 else each.x for each in (first, second)]
     y = first.y if first.y is second.y else digits.side_by_side(v, first.y, second.y)
     return Product(digits.side_by_side(v, *xs), y)

@@ -167,7 +167,8 @@ class A64(Isa):
     def register(self, kind: Kind, number: int, view: str) -> str:
         if kind is Kind.WORD:
             return f"{view or 'x'}{number}"
-        return {"single": f"d{number}", "q": f"q{number}"}.get(view, f"v{number}.{view}")
+        whole = {"half": f"s{number}", "single": f"d{number}", "q": f"q{number}"}
+        return whole.get(view, f"v{number}.{view}")
 
     def far_slot(self, base: str, offset: int) -> tuple[list[str], str]:
         pages, rest = divmod(offset, 4096)

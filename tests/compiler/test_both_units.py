@@ -1,0 +1,53 @@
+"""Whole products on the scalar unit, beside others in NEON lanes."""
+
+import re
+
+import pytest
+
+from limbforge.build import build_verified
+from limbforge.gen.pipeline import Compiler
+
+SCALAR, VECTOR = r"sm(add|sub)l", r"(s|sqd)m(ull|lal|lsl)\s+v"
+
+
+def multipliers(function):
+    """Return an S or a V for each multiplication of digits, in the listing's order."""
+    lines = [line.strip() for line in function.body.splitlines()]
+    units = {"V": VECTOR, "S": SCALAR}
+    return "".join(unit for line in lines for unit in units if re.match(units[unit], line))
+
+
+def turns(order):
+    return len(re.findall("SV|VS", order))
+
+
+@pytest.mark.parametrize("prime", ["2^127 - 1", "2^110 * 3^67 - 1"])
+def test_the_shared_product_of_fp2_runs_on_the_scalar_unit(spec_of, prime):
+    settings = {"kernels": "fp2_mul", "layout": "redundant(radix = 28)", "mul": "product_scanning"}
+    build, report = build_verified(spec_of(prime, "neoverse-n1", **settings))
+    assert {result.status for result in report.results} == {"proved"}
+    order, limbs = multipliers(build.functions["fp2_mul"]), build.field.layout.lanes.limbs
+    assert order.count("S") == limbs**2
+    assert order.count("V") >= limbs**2
+    assert turns(order) > limbs
+
+
+@pytest.mark.parametrize(
+    ("core", "is_tried"), [("cortex-a72", True), ("cortex-a53", False), ("cortex-a57", False)]
+)
+def test_the_cores_table_decides_whether_both_units_are_tried(spec_of, core, is_tried):
+    spec = spec_of("2^127 - 1", core, kernels="fp2_mul", layout="redundant")
+    assert (Compiler(spec).build().plans["fp2_mul"].fp2.name == "both_units") == is_tried
+
+
+def test_both_units_beat_the_lanes_alone_on_a_long_prime(spec_of):
+    def cycles(form):
+        settings = {"kernels": "fp2_mul", "layout": "redundant(radix = 29)", "fp2": form}
+        return (
+            Compiler(spec_of("p434", "neoverse-n1", **settings))
+            .build()
+            .functions["fp2_mul"]
+            .cost.cycles
+        )
+
+    assert cycles("both_units") < 0.9 * min(cycles("three_products"), cycles("lanes"))
