@@ -1,12 +1,16 @@
-"""`make pins`: search again, and replace the pinned winners at the end of a spec or a profile."""
+"""`make pins`: search again, and replace the pinned winners at the end of a spec or a profile.
+
+A block that stands before them was pinned on purpose, so it stays and is not searched for.
+"""
 
 import argparse
 from pathlib import Path
 
 from limbforge.api import load
 from limbforge.build import build_verified
+from limbforge.gen.dsl.blocks import parse_file
 from limbforge.gen.dsl.layers import Profile
-from limbforge.gen.dsl.pins import write_pins
+from limbforge.gen.dsl.pins import read_pins, write_pins
 from limbforge.output import write_files
 from limbforge.progress import show_progress
 from limbforge.reading.text import Source
@@ -43,12 +47,15 @@ def main() -> None:
             spec for core in arguments.core for spec in load(file, core=core, settings=settings)
         ]
 
+    by_hand = file.read_text(encoding="utf-8").partition(HEADING)[0]
+    kept = read_pins(parse_file(Source(str(file), by_hand)).children("pinned"))
+    specs = [spec for spec in specs if spec.fingerprint not in kept]
+
     blocks = []
     with show_progress() as progress:
         for spec in specs:
             build, _ = build_verified(spec, progress=progress)
             blocks.append(write_pins(spec, build.layout, build.plans))
-    by_hand = file.read_text(encoding="utf-8").partition(HEADING)[0]
     write_files({file: by_hand + HEADING + "\n".join(dict.fromkeys(blocks))}, force=True)
     print(f"{file}: pinned {len(blocks)} searches")
 
