@@ -71,6 +71,13 @@ LONG_WORDS = Need(
     lambda machine: machine.has_vectors and machine.word_bits == 64,
 )
 
+STRIP_LOOPS = Need(
+    "assembly with a multiply with two addends (UMAAL)",
+    lambda machine: machine.has_mul_add2 and machine.has_cursors,
+)
+
+WIDEST_LOOPED_STRIP = 8  # no machine with UMAAL has the registers for more
+
 _FORMS = ("subtractive", "additive", "refined")
 _INTERLEAVED = Option("interleaved", ("yes", "no"))
 _BY = Option("by", ("products", "shifts"), on="words")
@@ -120,6 +127,14 @@ SCHEDULES = (
         saturated=True,
         need=LONG_WORDS,
     ),
+    Schedule(
+        "looped",
+        "product",
+        "a loop whose passes take `strip` rows each, and fit an instruction cache",
+        (Option("strip", most=WIDEST_LOOPED_STRIP),),
+        saturated=True,
+        need=STRIP_LOOPS,
+    ),
     Schedule("cos", "product", "cascade operand scanning", saturated=True, need=WORD_LANES),
     Schedule(
         "neon",
@@ -152,6 +167,14 @@ SCHEDULES = (
         "a block of the quotient, then its product with the modulus by any schedule",
         (Option("block"), _INTERLEAVED),
         ("product",),
+    ),
+    Schedule(
+        "looped",
+        "reduction",
+        "a loop whose passes take `width` quotient words each, and fit an instruction cache",
+        (Option("width", most=WIDEST_LOOPED_STRIP),),
+        saturated=True,
+        need=STRIP_LOOPS,
     ),
     Schedule(
         "shifted",
@@ -193,6 +216,12 @@ SCHEDULES = (
     Schedule("lanes", "fp2", "the two sums side by side, a lane each", need=VECTORS),
 )
 
+# The schedules that cannot be a part of another.
+_OUTERMOST: dict[ScheduleRole, tuple[str, ...]] = {
+    "product": ("looped",),
+    "reduction": ("looped", "shifted", "neon", "sparse", "folding"),
+}
+
 _BY_NAME = {(schedule.role, schedule.name): schedule for schedule in SCHEDULES}
 
 
@@ -229,12 +258,7 @@ def checked(term: Term, role: ScheduleRole, target: str, depth: int = 0) -> Term
         _check_option(term, schedule, name, value, target)
     parts = [checked(*part, target, depth + 1) for part in zip(term.parts, schedule.parts)]
     for part, part_role in zip(parts, schedule.parts):
-        stands_alone = part_role == "reduction" and part.name in (
-            "shifted",
-            "neon",
-            "sparse",
-            "folding",
-        )
+        stands_alone = part.name in _OUTERMOST[part_role]
         if stands_alone or (term.name == "neon" and needs_saturated(part, part_role)):
             cause = f"'{part}' cannot run inside '{term.name}'"
             raise SpecError(cause, term.place, "use a scanning schedule there")
@@ -255,6 +279,10 @@ def _check_option(term: Term, schedule: Schedule, name: str, value: int | str, t
         return
     fix = suggest(str(value), choices) if choices else f"use a number from 1 to {most}, or auto"
     raise SpecError(f"'{value}' is no value for '{name}' of '{term.name}'", term.place, fix)
+
+
+def has_loops(plan: Plan) -> bool:
+    return "looped" in (plan.mul.name, plan.reduce.name)
 
 
 def needs_saturated(term: Term, role: ScheduleRole) -> bool:

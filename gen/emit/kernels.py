@@ -201,7 +201,9 @@ def _constants(routine: Routine) -> tuple[DataText, ...]:
     )
 
 
-def _tunings(field: Field, plan: Plan, care: Care, length: int) -> list[Tuning]:
+def _tunings(
+    field: Field, plan: Plan, care: Care, length: int, *, is_hot: bool = False
+) -> list[Tuning]:
     """Return the back end's settings to try, the likeliest first."""
     if field.target.is_microcontroller:  # short latencies: mostly loads and stores are at stake
         caches = [False, True] if field.fpu and not field.platform.is_small else [False]
@@ -231,7 +233,7 @@ def _tunings(field: Field, plan: Plan, care: Care, length: int) -> list[Tuning]:
         tunings = [replace(tuning, spare=spare) for spare in (0, 1, 2, 4) for tuning in tunings]
     if care == "unscheduled":
         return [replace(tunings[0], priorities=None)]
-    return tunings if care in _BUDGETS else tunings[:1]
+    return tunings if care in _BUDGETS or is_hot else tunings[:1]
 
 
 def cost_of(routine: Routine) -> Cost:

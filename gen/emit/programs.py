@@ -105,6 +105,8 @@ def _inlined(
     is_compact = linked.formula.compact or field.platform.is_small
     if is_compact or not field.target.isa or not can_inline(field, linked):
         return None
+    if not all(kernel(placed).is_straight for placed in linked.placed.steps):
+        return None
     if sum(kernel(placed).cost.instructions for placed in linked.placed.steps) > LONGEST_INLINED:
         return None
     orders = [listed_order(linked)]

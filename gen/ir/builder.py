@@ -37,6 +37,7 @@ class Capabilities:
     has_mul_add2: bool = False  # a * b + c + d in one instruction
     has_select: bool = False
     has_vectors: bool = False
+    has_cursors: bool = False  # loops may move pointers, which portable code does not offer
     cheap_multiply: bool = False  # a full product costs no more than an addition
     slow_multiply: bool = False  # it has `mul_halves`, and a full product costs more than four
 
@@ -59,12 +60,13 @@ class Builder:
         self._reservations: dict[str, Reservation] = {}
         self._reserved_bytes = 0
         self._data: dict[str, ConstantData] = {}
+        self._cursors: dict[str, Value] = {}
 
     def program(
         self, arguments: dict[str, Value], overlaps: frozenset[tuple[str, str, int]] = frozenset()
     ) -> Program:
         """Return all that was built, in its baseline order."""
-        code, storage = tidy(self.code), (self._reservations, self._data)
+        code, storage = tidy(self.code), (self._reservations, self._data, self._cursors)
         return Program(arguments, code, overlaps, *storage, has_two_streams=self.has_two_streams)
 
     # Calls and loops. Each starts a new block; words and vectors outlive it, the flag does not.
@@ -111,6 +113,25 @@ class Builder:
         """Move an argument on by less than 256 bytes. Do this last in a block."""
         moved = Value(Kind.WORD, self.ones, name=pointer.name)
         self.assign(pointer, self.emit("advance", [moved], [pointer], distance, note=pointer.name))
+
+    def cursor(self, start: Address, argument: Value | None = None) -> Address:
+        """Return a region that begins at `start`, from the next block on, and that can move on.
+
+        `start` lies in the frame, or behind the pointer `argument`. A block may reach each byte
+        through one region only.
+        """
+        if argument:
+            pointer = self.add_low(argument, self.const(start.offset))
+        else:
+            pointer = Value(Kind.WORD, self.ones, points_to=start)
+        name = argument.name if argument else self._reservations[start.region].name
+        region = f"(cursor {len(self._cursors)})"
+        self._cursors[region] = self.variable(pointer, f"the place in {name}")
+        return Address(region, 0, start.size)
+
+    def move_on(self, cursor: Address, distance: int) -> None:
+        """As `advance`."""
+        self.advance(self._cursors[cursor.region], distance)
 
     def fence(self) -> None:
         """Start a new block, so that later loads see what has been stored."""

@@ -183,7 +183,13 @@ class Program:
     overlaps: frozenset[tuple[str, str, int]] = frozenset()
     reservations: Mapping[str, Reservation] = field(default_factory=dict)  # by region
     constants: Mapping[str, ConstantData] = field(default_factory=dict)  # by region
+    cursors: Mapping[str, Value] = field(default_factory=dict)  # moving pointers, by region
     has_two_streams: bool = False  # each unit has work of its own, which the back end should merge
+
+    @property
+    def pointers(self) -> dict[str, Value]:
+        """The value through which each region is reached, unless its address is fixed."""
+        return {**self.arguments, **self.cursors}
 
     @property
     def is_one_block(self) -> bool:

@@ -7,8 +7,9 @@ they are small; large ones come last, and blocks reach them through pointers.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from limbforge.gen.ir.program import (
     INCOMING,
@@ -34,14 +35,19 @@ from limbforge.gen.targets.target import FrameUse, Isa
 
 MAX_FRAME = 60 * 1024  # so that every offset fits 16 bits
 MAX_LOOP = (1 << 20) - 16  # the bytes that a conditional branch can span
+LOOP_BYTES = 16  # about what counting the passes and pointing at constants add to a body
 FIRST_LOOP_LABEL = 2  # numeric labels are local in every object format; a loop adds its depth
 
-Tunings = Callable[[int], Iterable[Tuning]]  # for a block of this many instructions
+
+class Tunings(Protocol):
+    def __call__(self, length: int, *, is_hot: bool = False) -> Iterable[Tuning]:
+        """Return those for a block of this many instructions. A hot one repays more care."""
 
 
 def lower(program: Program, isa: Isa, core: CoreModel, tunings: Tunings, budget: int) -> Routine:
     """Return the routine of selected code. Its timeline has totals, but no events."""
-    routine, _ = with_encodings(_Joiner(program, isa, core, tunings, budget).routine(), core)
+    joiner = _Joiner(program, isa, core, tunings, budget)
+    routine, _ = with_encodings(joiner.routine(), core, joiner.cached)
     return routine
 
 
@@ -50,7 +56,9 @@ class _Level:
     """One run of the function, or one pass of a loop, as far as it has been joined."""
 
     loop: Instruction | None
-    start: int  # the bytes of code before it
+    start: int  # the bytes of code before it, in long encodings
+    shortened_by: int = 0  # the bytes that short encodings save in it
+    constant_lines: int = 0  # of flash, that its blocks load
     cycles: float = 0  # with no wait states
     flash_stalls: float = 0
     footprints: dict[str, int] = field(default_factory=dict)  # of its callees
@@ -65,6 +73,7 @@ class _Joiner:
         self.callees = [ins.callee for ins in program.code if ins.callee]
         most = max((len(ins.ins) for ins in program.code if ins.callee), default=0)
         self.keeping = Keeping(program, isa, max(most - isa.argument_registers, 0) * isa.word_bytes)
+        self.cached: set[Instruction] = set()  # the code of loops that was made for the cache
         self.parts = self._lay_out(tunings, budget)
         self.prologue, self.epilogue, self.stack_bytes = self.linkage.frame(self.use)
         # One call of a local subroutine, with nothing kept in the frame, needs none: it jumps.
@@ -105,8 +114,7 @@ class _Joiner:
                 arriving = {v: number for v, number in arriving.items() if number not in occupied}
                 around = Surroundings(arriving, homes, occupied, on_stack, first_slot)
                 block = replace(self.program, code=code)
-                part = backend.lower(block, self.isa, self.core, tunings(len(code)), around, budget)
-                parts[index] = part if self.core.wait_states else shortened(part, self.core)
+                parts[index] = self._lower(index, block, tunings, around, budget)
             arriving = dict.fromkeys(barrier.outs if barrier else (), 0)
 
         end = self._aligned(max([first_slot, *(part.use.local_bytes for part in parts.values())]))
@@ -118,6 +126,25 @@ class _Joiner:
             calls=bool(self.callees),
         )
         return parts
+
+    def _lower(
+        self, index: int, block: Program, tunings: Tunings, around: Surroundings, budget: int
+    ) -> Routine:
+        """A whole loop that fits the cache is made for few cycles, and not for few bytes."""
+        isa, core, length = self.isa, self.core, len(block.code)
+        edges = [end.op if end else "" for _, end in self.blocks[max(index - 1, 0) : index + 1]]
+        is_starved = flash.starves(core.wait_states) and not core.saves_bytes
+        if is_starved and edges == ["loop", "end_loop"]:
+            ideal, tried = replace(core, wait_states=0), tunings(length, is_hot=True)
+            fastest = backend.lower(block, isa, ideal, tried, around, budget)
+            # Some instructions stay long to keep the others aligned, if there is room for that.
+            for conditions in (replace(core, runs_from_cache=True), core):
+                part = shortened(fastest, conditions)
+                if flash.fits_cache(sum(sum(part.sizes(ins)) for ins in part.code) + LOOP_BYTES):
+                    self.cached.update(part.code if conditions.runs_from_cache else ())
+                    return part
+        part = backend.lower(block, isa, core, tunings(length), around, budget)
+        return part if core.wait_states else shortened(part, core)
 
     def _aligned(self, size: int) -> int:
         return size + -size % (2 * self.isa.word_bytes)
@@ -191,6 +218,9 @@ class _Joiner:
         waits = part.timeline.flash_stalls
         self._spend(part.timeline.cycles - waits, waits)
         self.constants |= part.fitted.constants
+        level = self.levels[-1]
+        level.shortened_by += sum(sum(self.isa.sizes(ins)) - 2 for ins in part.short)
+        level.constant_lines += flash.constant_lines(ins.address for ins in part.code)
         for ins in part.code:
             if ins.form is POINTER:  # into the frame, whose layout is settled now
                 pointer = ins.outs[0]
@@ -276,9 +306,12 @@ class _Joiner:
         self._add([(forms, counter.name)], end.step)
         self.levels.pop()
         passes = loop.immediates[0]
-        is_cached = distance + sum(body.footprints.values()) <= flash.CODE_CACHE_BYTES
-        self._spend(passes * body.cycles, body.flash_stalls * (1 if is_cached else passes))
+        later_stalls = body.flash_stalls
+        if flash.fits_cache(distance - body.shortened_by + sum(body.footprints.values())):
+            later_stalls = flash.constant_stalls(body.constant_lines, self.core.wait_states)
+        self._spend(passes * body.cycles, body.flash_stalls + (passes - 1) * later_stalls)
         self.levels[-1].footprints |= body.footprints
+        self.levels[-1].shortened_by += body.shortened_by
 
     def _counting_register(self, counter: Address) -> int:
         if counter.region == KEPT:

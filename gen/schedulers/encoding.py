@@ -18,15 +18,15 @@ DRAINING_RUN = 3
 Choices = Sequence[Sequence[tuple[int, ...]]]  # for each piece of code, the sizes that it may take
 
 
-def choose_sizes(choices: Choices, bytes_per_cycle: float) -> tuple[list[int], list[int]]:
+def choose_sizes(choices: Choices, prices: Sequence[float]) -> tuple[list[int], list[int]]:
     """Return the choice for each piece, and the cycles that each loses to straddling.
 
-    A cycle is worth `bytes_per_cycle` bytes. This is a shortest path through the states
+    At each piece a cycle is worth its price in bytes. This is a shortest path through the states
     (halfword alignment, straddling instructions so far), so the result is the best there is.
     """
     costs = {(0, 0): 0.0}
     trail: list[dict[tuple[int, int], tuple[tuple[int, int], int, int]]] = []
-    for options in choices:
+    for options, bytes_per_cycle in zip(choices, prices, strict=True):
         reached: dict[tuple[int, int], float] = {}
         trail.append({})
         for state, cost in costs.items():

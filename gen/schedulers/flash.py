@@ -10,11 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from limbforge.gen.ir.program import Address
+from limbforge.gen.ir.program import Address, is_read_only
 
 LINE_BYTES = 16
 CODE_CACHE_BYTES = 1024
 DATA_CACHE_LINES = 8
+HIDDEN_WAIT_STATES = LINE_BYTES // 4 - 1  # the next line comes while this one's four words run
 QUEUE_BYTES = 12  # the core itself fetches three words ahead
 
 
@@ -22,6 +23,29 @@ class Fetch(NamedTuple):
     size: int  # of an instruction
     cycle: int  # when it would issue from memory with no wait states
     constant: Address | None = None  # what it loads from flash
+
+
+def starves(wait_states: int) -> bool:
+    """Does the flash deliver less than one 32-bit instruction in each cycle?"""
+    return wait_states > HIDDEN_WAIT_STATES
+
+
+def fits_cache(code_bytes: int) -> bool:
+    """Code may start anywhere in a line, and two lines past its end are read ahead."""
+    return code_bytes + 3 * LINE_BYTES <= CODE_CACHE_BYTES
+
+
+def constant_lines(addresses: Iterable[Address | None]) -> int:
+    """Count the lines of flash that these accesses read."""
+    return len({(a.region, a.offset // LINE_BYTES) for a in addresses if a and is_read_only(a)})
+
+
+def constant_stalls(lines: int, wait_states: int) -> int:
+    """Return what a later pass of a loop loses to its constants, which may straddle one more line.
+
+    If they overflow their cache, each line has just been evicted when its turn comes again.
+    """
+    return (lines + 1) * wait_states if lines + 1 > DATA_CACHE_LINES else 0
 
 
 def stalls(fetches: Iterable[Fetch], wait_states: int) -> int:

@@ -34,6 +34,7 @@ class Keeping:
     def __init__(self, program: Program, isa: Isa, first_slot: int) -> None:
         self.program, self.isa = program, isa
         self.entry = Surroundings.on_entry(program, isa)
+        self._pointers = program.pointers
         self.counters: dict[Instruction, Value] = {}  # for each loop's start
         self.places: dict[Value, Address] = {}
         self.end_of_slots = first_slot
@@ -69,8 +70,8 @@ class Keeping:
                 yield value
                 places.append(value.home if value.block == block else None)
             for place in places:
-                if place and place.region in self.program.arguments:
-                    yield self.program.arguments[place.region]
+                if place and place.region in self._pointers:
+                    yield self._pointers[place.region]
 
     def _lives(self) -> list[_Life]:
         lives = {value: _Life(value, ENTRY, ENTRY) for value in self.program.arguments.values()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from limbforge.gen.ir.program import INCOMING, STACK, Instruction, Kind, ShortForm, is_read_only
@@ -34,10 +34,15 @@ def shortened(routine: Routine, core: CoreModel) -> Routine:
     return replace(routine, timeline=slower)
 
 
-def with_encodings(routine: Routine, core: CoreModel) -> tuple[Routine, list[int]]:
-    """Also return the cycles that each line and instruction loses by straddling two words."""
+def with_encodings(
+    routine: Routine, core: CoreModel, cached: Collection[Instruction] = ()
+) -> tuple[Routine, list[int]]:
+    """Also return the cycles that each line and instruction loses by straddling two words.
+
+    The `cached` instructions are those of loops that run from the instruction cache.
+    """
     isa, code = routine.isa, routine.code
-    is_starved = 4 * (core.wait_states + 1) > flash.LINE_BYTES  # by 32-bit instructions
+    is_starved = flash.starves(core.wait_states) and not core.runs_from_cache
     wants_short = is_starved or core.saves_bytes
     if not isa.low_registers or (core.pairs_only_wide and not wants_short):
         return routine, [0] * (len(routine.prologue) + len(code) + len(routine.epilogue))
@@ -55,7 +60,10 @@ def with_encodings(routine: Routine, core: CoreModel) -> tuple[Routine, list[int
     ]
     # A starved core waits for the flash anyway, and that hides a cycle lost to straddling.
     price = PRICELESS if isa.is_microcontroller and not wants_short else 0
-    chosen, straddling = encoding.choose_sizes(choices, price)
+    prices = [price] * len(choices)
+    for at, ins in enumerate(code, len(routine.prologue)):
+        prices[at] = PRICELESS if ins in cached else price
+    chosen, straddling = encoding.choose_sizes(choices, prices)
     start, end = len(routine.prologue), len(routine.prologue) + len(code)
     result = replace(
         routine,

@@ -121,7 +121,7 @@ class _Spiller:
         self.surroundings = surroundings
         cache_slots = isa.cache_slots if policy.use_cache else 0
         self.slots = _Slots(isa.word_bytes, cache_slots, surroundings.first_slot)
-        self.pointers = {**program.arguments, TABLE: Value(Kind.WORD, name="constants")}
+        self.pointers = {**program.pointers, TABLE: Value(Kind.WORD, name="constants")}
         self.resident: dict[RegisterFile, dict[Value, Value]] = {f: {} for f in files.values()}
         self.capacity = {file: len(file.registers) for file in files.values()}
         self.capacity[files[Kind.WORD]] -= policy.reserve

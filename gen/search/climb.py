@@ -11,6 +11,7 @@ from functools import partial
 from math import inf
 from typing import Any
 
+from limbforge.gen.algorithms.schedules import has_loops
 from limbforge.gen.emit import kernels
 from limbforge.gen.model.contracts import Contract
 from limbforge.gen.model.errors import Unfit
@@ -67,11 +68,16 @@ class Climb:
             self.points = starts + [point for point in self.points if self._cycles(point) < inf]
 
     def best_points(self, count: int) -> list[Tuned]:
-        """Return the best point so far of each of the `count` best patterns."""
+        """Return the best point so far of each of the `count` best patterns.
+
+        Those with loops are counted apart, since they suit other kernels than straight code does.
+        """
         best: dict[Plan, Tuned] = {}
         for point in sorted(self.points, key=self._cycles):
             best.setdefault(point.pattern.plan, point)
-        return list(best.values())[:count]
+        straight = [point for point in best.values() if not has_loops(point.plan)]
+        looped = [point for point in best.values() if has_loops(point.plan)]
+        return straight[:count] + looped[:count]
 
     def next_round(self, width: int) -> list[Plan]:
         """Return the untried plans, after adding the neighbours of the `width` best points."""

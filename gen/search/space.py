@@ -11,6 +11,7 @@ from limbforge.gen.algorithms.layouts.sparsity import signed_digits, weight
 from limbforge.gen.algorithms.schedules import ScheduleRole
 from limbforge.gen.model.spec import AUTO, Plan, Term
 from limbforge.gen.program.field import Field
+from limbforge.gen.schedulers import flash
 from limbforge.gen.search.patterns import Axis, OpenParameter, ParameterValue, Pattern
 
 ROLES: dict[str, ScheduleRole] = {"mul": "product", "reduce": "reduction", "fp2": "fp2"}
@@ -25,6 +26,7 @@ TRIANGLE = Term("triangle")
 LANE_ROWS = Term("lane_rows")
 SPARSE = Term("sparse")
 FOLDING = Term("folding")
+LOOPED = Term("looped")
 
 # Sizes at which a family starts or stops winning on some core, found by searching without them.
 MOST_WORDS_FOR_PLAIN_ROWS = 10
@@ -33,6 +35,8 @@ MOST_BITS_FOR_ONE_KARATSUBA_LEVEL = 640  # in lanes
 MOST_WORDS_FOR_SHARED_ROWS_FIRST = 6
 MOST_WORDS_FOR_TRIANGLES = 10
 MOST_WORDS_FOR_TWO_KARATSUBA_LEVELS = 8
+FEWEST_WORDS_FOR_LOOPS = 10
+FEWEST_WAITS_FOR_LOOPS = 40  # the words, times the wait states that straight code cannot hide
 MOST_POWERS_FOR_SPARSE = 6  # of two, in the modulus
 
 Family = tuple[Term, Term]  # a product and a reduction
@@ -142,7 +146,15 @@ class Space:
             families.append((_karatsuba(), HYBRID))
         if self.is_sparse:
             families.append((CACHING, SPARSE))
+        if self._may_gain_by_loops():
+            families += [(LOOPED, LOOPED), (CACHING, LOOPED), (LOOPED, HYBRID)]
         return families
+
+    def _may_gain_by_loops(self) -> bool:
+        """A loop adds instructions, so it gains only where straight code waits for the flash."""
+        waits = self.words * (self.field.platform.wait_states - flash.HIDDEN_WAIT_STATES)
+        is_long = self.words >= FEWEST_WORDS_FOR_LOOPS and waits >= FEWEST_WAITS_FOR_LOOPS
+        return is_long and schedules.STRIP_LOOPS.met(self.machine)
 
     def _chain_families(self) -> list[Family]:
         """For machines that add a product's halves in carry chains."""
@@ -212,6 +224,9 @@ class Space:
         if in_lanes:
             return self._choices_in_lanes(option)
         match option:
+            case "strip" | "width" if schedule == "looped":
+                widest = (self.machine.registers - 3) // 2
+                return (widest, widest - 1)
             case "form" if schedule == "split":
                 return ("subtractive", "additive", "rows")
             case "form":

@@ -51,6 +51,7 @@ class CoreModel:
     pairs_only_wide: bool = False  # 16-bit encodings upset its dual issue
     wait_states: int = 0  # of the flash that it runs from
     saves_bytes: bool = False  # a short encoding is worth a cycle
+    runs_from_cache: bool = False  # the code is a loop that waits for flash in its first pass only
     # Other cores that must run its code well, each with its weight out of 1. The rest is its own.
     rivals: tuple[tuple[CoreModel, float], ...] = ()
     # Extra cycles before a class of instruction, by the class before it; "*" is any other.

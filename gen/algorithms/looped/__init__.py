@@ -1,1 +1,1 @@
-"""Small code: kernels that call a few looped subroutines, on canonical Montgomery elements."""
+"""Loops: the shared subroutines of small code, and strips that fit an instruction cache."""

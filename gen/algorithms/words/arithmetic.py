@@ -9,6 +9,8 @@ from limbforge.gen.algorithms import crossing
 from limbforge.gen.algorithms.arithmetic import Arithmetic, Job, Product
 from limbforge.gen.algorithms.layouts import sparsity
 from limbforge.gen.algorithms.layouts.radix import reduced_bound
+from limbforge.gen.algorithms.looped.strips import Strips
+from limbforge.gen.algorithms.schedules import has_loops
 from limbforge.gen.algorithms.words import (
     corrections,
     folding,
@@ -130,9 +132,24 @@ class WordArithmetic(Arithmetic[Number]):
         self, products: Sequence[Sequence[Product[Number]]], shared: Sequence[Product[Number]]
     ) -> Iterator[ProductSum]:
         common, *sums = self._all_positive([shared, *products])
+        if self.plan.mul.name == "looped":
+            yield from self._looped_sums(common, sums)
+            return
         start = self._sum(common, name=self._temporary()).number() if common else ZERO
         for each in sums:
             yield self._sum(each, start)
+
+    def _looped_sums(
+        self, common: Sequence[Product[Number]], sums: Sequence[Sequence[Product[Number]]]
+    ) -> Iterator[ProductSum]:
+        """All loops run before any result is stored, so they read their operands in place."""
+        strips, width = Strips(self.job), self.plan.mul.number("strip")
+        shared, *own = ([strips.product(x, y, width) for x, y, _ in s] for s in (common, *sums))
+        for terms in own:
+            total = ProductSum(self.k)
+            for term in (*shared, *terms):
+                total.add_number(strips.reloaded(term))
+            yield total
 
     def _reduced(self, total: ProductSum, name: str) -> Number:
         """Return total / R, settled."""
@@ -144,7 +161,7 @@ class WordArithmetic(Arithmetic[Number]):
         subtracts_once = limit < bound <= limit + p and limit < 2 * p - 1
         needs_only_carry = (limit + 1).bit_count() == 1
         may_advance = k.machine.has_mul_add2 and self.plan.reduce.name != "neon"
-        if needs_only_carry or not (subtracts_once and may_advance):
+        if needs_only_carry or has_loops(self.plan) or not (subtracts_once and may_advance):
             return self.settle(self.montgomery(total, r_bits), name)
         if self.plan.reduce.name == "sparse" and r_bits % k.bits == 0:
             advance = sparsity.gap(p) if sparsity.is_near_a_power(p, k.bits) else 0
@@ -180,6 +197,8 @@ class WordArithmetic(Arithmetic[Number]):
         count = (r_bits + shift) // k.bits
         if schedule.name == "sparse":
             return sparse.reduce(self.combiner, total.number(), self.p, count)
+        if schedule.name == "looped":
+            return Strips(self.job).reduce(total.number(), count, schedule.number("width"))
         return montgomery.reduce(k, total, self.p, count, schedule)
 
 

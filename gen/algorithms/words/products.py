@@ -63,7 +63,7 @@ def passes(k: Builder, x: Number, y: Number, schedule: Term) -> Iterable[Pass]:
     if not (x.max and y.max):
         return []
     match schedule.name:
-        case "operand_scanning":
+        case "operand_scanning" | "looped":  # a conversion's product runs the same strips straight
             return scanning.operand_scanning(Grid(k, x, y), schedule.number("strip"))
         case "product_scanning":
             return scanning.product_scanning(Grid(k, x, y))

@@ -65,6 +65,7 @@ class A64(Isa):
             registers=28,
             has_select=True,
             has_vectors=True,
+            has_cursors=True,
             slow_multiply=held("mul_low") + held("mul_high") > 4 * held("mul_short"),
         )
 

@@ -94,6 +94,7 @@ class Thumb2(Isa):
             registers=len(SCRATCH) + len(self.saved_words),
             has_mul_add2=True,
             has_vectors=self.neon,
+            has_cursors=True,
             cheap_multiply=product.busy == 1 and (product.accumulate or product.latency) == 1,
         )
 
