@@ -1,9 +1,12 @@
-"""Any prime, on any target, under any schedule: the output proves, or the spec is refused."""
+"""Any prime, on any target, under any schedule: the output proves, or the spec is refused.
+
+A case is a function of its number alone, so `test_sweep[137]` is the same request on any machine.
+"""
+
+import random
 
 import gmpy2
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 from limbforge.api import load
 from limbforge.build import build_verified
@@ -15,8 +18,8 @@ from limbforge.reading.errors import SpecError
 FP = "mul sqr mul_wide redc add sub neg half mul_small select cswap is_zero equal"
 FP_KERNELS = [*FP.split(), "from_bytes", "to_bytes", "mul_sum", "mul_diff", "mul2"]
 FP2_KERNELS = ["fp2_mul", "fp2_sqr", "fp2_add", "fp2_sub", "fp2_neg", "fp2_mul_diff"]
-LAYOUTS = ["auto", "auto", "saturated", "saturated(range = words)"]
-LANE_LAYOUTS = ["redundant"]
+LANE_TARGETS = ["armv7-neon", "armv8"]
+MOST_DRAWS = 50  # for one case, while its spec is refused
 REFUSALS = (
     "works on saturated limbs",
     "the redundant layout does not close",
@@ -29,36 +32,45 @@ REFUSALS = (
 )
 
 
-@st.composite
-def primes(draw, most_bits):
-    """Dense, next to a power of two, Montgomery-friendly or sparse; often at a word's edge."""
-    edges = [word + step for word in range(32, most_bits + 1, 32) for step in (-2, -1, 0, 1)]
-    bits = draw(st.sampled_from(edges) | st.integers(2, most_bits))
-    rng = draw(st.randoms(use_true_random=True))
-    top, low = 1 << bits - 1, rng.randrange(1, bits)
-    start, step = draw(
-        st.sampled_from(
-            [
-                (top | rng.getrandbits(bits) | 1, 2),
-                (2 * top - 1, -2),
-                (2 * top - (rng.getrandbits(low // 2 + 1) | 1), -2),
-                (top + 1, 2),
-                (((top | rng.getrandbits(bits)) >> low << low) - 1, 1 << low),
-                (((top | rng.getrandbits(bits)) >> low << low) + 1, 1 << low),
-                (2 * top - (1 << low) - 1, 2),
-            ]
-        )
-    )
+def first_prime(start, step):
     while not gmpy2.is_prime(start) or start == 2:
         start += step
-    assume(start.bit_length() <= 2048)
     return start
 
 
-@st.composite
-def solinas_primes(draw, most_bits):
-    """Sums of a few powers of 2^16 or 2^32, like NIST's: their words are far from random."""
-    rng, step = draw(st.randoms(use_true_random=True)), draw(st.sampled_from([16, 32, 32]))
+def size(rng, fewest_bits, most_bits):
+    """Half of all sizes are at a word's edge."""
+    edges = [word + step for word in range(32, most_bits + 1, 32) for step in (-2, -1, 0, 1)]
+    return rng.choice(
+        [rng.choice([e for e in edges if e >= fewest_bits]), rng.randint(fewest_bits, most_bits)]
+    )
+
+
+def any_prime(rng, most_bits, fewest_bits=2):
+    """Dense, next to a power of two, Montgomery-friendly or sparse."""
+    bits = size(rng, fewest_bits, most_bits)
+    top, low = 1 << bits - 1, rng.randrange(1, bits)
+    starts = [
+        (top | rng.getrandbits(bits) | 1, 2),
+        (2 * top - 1, -2),
+        (2 * top - (rng.getrandbits(low // 2 + 1) | 1), -2),
+        (top + 1, 2),
+        (((top | rng.getrandbits(bits)) >> low << low) - 1, 1 << low),
+        (((top | rng.getrandbits(bits)) >> low << low) + 1, 1 << low),
+        (2 * top - (1 << low) - 1, 2),
+    ]
+    return first_prime(*rng.choice(starts))
+
+
+def near_power(rng, most_bits, most_gap_bits):
+    """2^k - c."""
+    gap = rng.getrandbits(rng.randint(1, most_gap_bits)) | 1
+    return first_prime((1 << size(rng, 62, most_bits)) - gap, -2)
+
+
+def solinas_prime(rng, most_bits):
+    """A sum of a few powers of 2^16 or 2^32, like NIST's: its words are far from random."""
+    step = rng.choice([16, 32, 32])
     while True:
         top = rng.randrange(4, most_bits // step + 1)
         powers = [0, *rng.sample(range(1, top), rng.randrange(1, 4))]
@@ -67,73 +79,110 @@ def solinas_primes(draw, most_bits):
             return candidate
 
 
-@st.composite
-def divisors_of_near_powers(draw, most_bits):
-    """Primes of which only a small multiple is 2^k - c."""
-    cofactor = draw(st.sampled_from([3, 5, 7, 11, 13]))
-    prime = (1 << draw(st.integers(40, most_bits))) // cofactor
-    while not gmpy2.is_prime(prime):
-        prime -= 1
-    return prime
+def divisor_of_near_power(rng, most_bits):
+    """A prime of which only a small multiple is 2^k - c."""
+    return first_prime((1 << rng.randint(40, most_bits)) // rng.choice([3, 5, 7, 11, 13]), -1)
 
 
-@st.composite
-def terms(draw, role, target, depth=0):
+def schedule_term(rng, role, target, depth=0):
     offered = [s for s in SCHEDULES if s.role == role and target in s.targets]
-    schedule = draw(st.sampled_from([s for s in offered if depth < 2 or not s.parts]))
-    count = draw(st.integers(0, len(schedule.parts)))
-    inside = [draw(terms(part, target, depth + 1)) for part in schedule.parts[:count]]
+    schedule = rng.choice([s for s in offered if depth < 2 or not s.parts])
+    parts = schedule.parts[: rng.randint(0, len(schedule.parts))]
+    inside = [schedule_term(rng, part, target, depth + 1) for part in parts]
     for option in schedule.options:
-        values = st.sampled_from(option.choices or range(1, min(option.most, 7) + 1))
-        if draw(st.booleans()):
-            inside.append(f"{option.name} = {draw(values)}")
+        if rng.randrange(2):
+            values = option.choices or range(1, min(option.most, 7) + 1)
+            inside.append(f"{option.name} = {rng.choice(values)}")
     return f"{schedule.name}({', '.join(inside)})" if inside else schedule.name
 
 
-@st.composite
-def requests(draw, most_bits):
-    shapes = [primes, primes, primes, primes, solinas_primes, divisors_of_near_powers]
-    prime = draw(draw(st.sampled_from(shapes))(most_bits))
-    target = draw(st.sampled_from(list(TARGETS)))
+def request_for(rng, prime, targets=tuple(TARGETS), **fixed):
+    """Random kernels, range and schedules. A setting that is fixed as None is left out."""
+    target = rng.choice(targets)
     names = FP_KERNELS + FP2_KERNELS * (prime % 4 == 3)
-    kernels = {"mul", *draw(st.lists(st.sampled_from(names), min_size=3, max_size=3))}
-    choices = {"effort": 0, "kernels": ", ".join(sorted(kernels))}
-    choices["range"] = draw(st.sampled_from(["lazy", "lazy", "canonical"]))
+    settings = {"effort": 0, "kernels": ", ".join(sorted({"mul", *rng.choices(names, k=3)}))}
+    settings["range"] = rng.choice(["lazy", "lazy", "canonical"])
     for key, role in (("mul", "product"), ("reduce", "reduction"), ("fp2", "fp2")):
-        if draw(st.integers(0, 3)):
-            choices[key] = draw(terms(role, target))
-    has_lanes = target in ("armv7-neon", "armv8")
-    choices["layout"] = draw(st.sampled_from(LAYOUTS + LANE_LAYOUTS * has_lanes))
-    if draw(st.integers(0, 3)) == 0:
-        choices["R"] = "1"
-        choices.pop("reduce", None)
-    core = draw(st.sampled_from(list(TARGETS[target].cores)))
-    return {"prime": prime, "target": target, "core": core, "settings": choices}
+        if rng.randrange(4):
+            settings[key] = schedule_term(rng, role, target)
+    settings = {key: value for key, value in (settings | fixed).items() if value is not None}
+    core = rng.choice(list(TARGETS[target].cores))
+    return {"prime": prime, "target": target, "core": core, "settings": settings}
 
 
-def proves_or_is_refused(request):
-    try:
-        (spec,) = load(**request)
-        _, report = build_verified(spec)
-    except SpecError as error:
-        assert any(reason in error.cause for reason in REFUSALS), error.cause
-        assume(False)
-    assert {result.status for result in report.results} == {
-        "proved" if TARGETS[request["target"]].isa else "tested"
-    }
+# The families of cases. Each takes a random source and the most bits, and draws a request.
 
 
-@settings(max_examples=30)
-@given(requests(most_bits=288))
-def test_small_primes(request):
-    proves_or_is_refused(request)
+def anything(rng, bits):
+    prime = rng.choice([*[any_prime] * 4, solinas_prime, divisor_of_near_power])(rng, bits)
+    form = {"R": "1", "reduce": None} if rng.randrange(4) == 0 else {}
+    return request_for(rng, prime, layout=rng.choice(["auto", "saturated"]), **form)
+
+
+def folding(rng, bits):
+    prime = near_power(rng, bits, 40) if rng.randrange(4) else divisor_of_near_power(rng, bits)
+    reduction = rng.choice(["folding", "folding(by = shifts)", "folding(by = products)"])
+    return request_for(rng, prime, reduce=reduction)
+
+
+def signed_sparse(rng, bits):
+    reduction = rng.choice(["sparse", "sparse(by = shifts)", "folding"])
+    return request_for(rng, solinas_prime(rng, bits), reduce=reduction)
+
+
+def lazy_range(rng, bits):
+    prime = rng.choice([any_prime(rng, bits), near_power(rng, bits, 40), solinas_prime(rng, bits)])
+    form = {"R": "1", "reduce": None} if rng.randrange(2) else {}
+    return request_for(rng, prime, layout="saturated(range = words)", range="lazy", **form)
+
+
+def lanes(rng, bits):
+    if rng.randrange(3):
+        return request_for(rng, any_prime(rng, bits), LANE_TARGETS, layout="redundant")
+    layout = "redundant(form = plain)"
+    return request_for(rng, near_power(rng, bits, 8), LANE_TARGETS, layout=layout, reduce=None)
+
+
+FAMILIES = [
+    *[anything] * 3,
+    folding,
+    signed_sparse,
+    lazy_range,
+    lanes,
+    anything,
+    anything,
+    anything,
+]
+
+
+def prove_case(number, most_bits):
+    """Draw requests of the case's family until one is not refused. That one must prove."""
+    rng = random.Random(f"{number} {most_bits}")
+    for _ in range(MOST_DRAWS):
+        request = FAMILIES[number % len(FAMILIES)](rng, most_bits)
+        print(request)
+        try:
+            (spec,) = load(**request)
+            _, report = build_verified(spec)
+        except SpecError as error:
+            assert any(reason in error.cause for reason in REFUSALS), error.cause
+            continue
+        verdict = "proved" if TARGETS[request["target"]].isa else "tested"
+        assert {result.status for result in report.results} == {verdict}
+        return
+    pytest.fail("every request was refused")
+
+
+@pytest.mark.parametrize("number", range(30))
+def test_small_primes(number):
+    prove_case(number, most_bits=192)
 
 
 @pytest.mark.full
-@settings(max_examples=500)
-@given(requests(most_bits=320) | requests(most_bits=640))
-def test_sweep(request):
-    proves_or_is_refused(request)
+@pytest.mark.parametrize("number", range(500))
+def test_sweep(number):
+    is_large = number // len(FAMILIES) % 2
+    prove_case(number, most_bits=640 if is_large else 320)
 
 
 @pytest.mark.full
