@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from limbforge.gen.algorithms.layouts.radix import limb_starts
 from limbforge.gen.algorithms.unsaturated import limb_widths
-from limbforge.gen.model.contracts import Contract, ContractArgument, Shape
+from limbforge.gen.model.contracts import Contract, ContractArgument, LimbBounds, Shape
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.model.towers import FieldLevel, FieldValue
 from limbforge.gen.model.types import Record, Scalar, Unreduced, Unsized
@@ -145,13 +146,33 @@ def contract_lines(field: Field, contract: Contract) -> list[tuple[str, str]]:
     return own + [("also", f"{case.get('requires')} gives {case['ensures']}") for case in further]
 
 
+def limb_ranges(shape: Shape) -> str:
+    """Return the sentences that say what each limb stands for, and in what range it lies."""
+    value = f"The value is the sum of limb[i] * 2^({shape.radix} * i)."
+    if shape.widths:
+        starts = ", ".join(map(str, limb_starts(shape)))
+        value = f"The value is the sum of limb[i] * 2^s[i], for s = {starts}."
+    by_range: dict[LimbBounds, list[int]] = {}
+    for index, bounds in enumerate((shape.limb_ranges or ())[: shape.used_limbs]):
+        by_range.setdefault(bounds, []).append(index)
+
+    def named(limbs: list[int]) -> str:
+        if len(limbs) == 1:
+            return f"Limb {limbs[0]} lies"
+        is_run = limbs[-1] - limbs[0] == len(limbs) - 1
+        listed = f"{limbs[0]} to {limbs[-1]}" if is_run else ", ".join(map(str, limbs))
+        return f"Limbs {listed} lie"
+
+    ranges = [f"{named(limbs)} in [{low}, {high}]." for (low, high), limbs in by_range.items()]
+    padding = ["The last limb is padding, and 0."] if shape.used_limbs < shape.limbs else []
+    return " ".join([value, *ranges, *padding])
+
+
 def value_range(field: Field, shape: Shape) -> str:
     p = field.layout.p
-    if shape.widths and shape.limb_ranges:
-        widths, factor = (
-            ", ".join(map(str, shape.widths)),
-            shape.limb_ranges[0][1] >> shape.widths[0],
-        )
+    factor = shape.limb_ranges[0][1] >> shape.widths[0] if shape.widths and shape.limb_ranges else 0
+    if factor and shape.limb_ranges == tuple((0, factor << width) for width in shape.widths):
+        widths = ", ".join(map(str, shape.widths))
         return f"limbs of widths {widths}, each at most {f'{factor} * ' * (factor > 1)}2^width"
     if shape.min == 0 and shape.max & shape.max + 1 == 0:
         return f"[0, 2^{shape.max.bit_length()})"

@@ -42,6 +42,7 @@ def template_context(
         "polynomial": describe.polynomial,
         "reads_nested_arrays": partial(describe.reads_nested_arrays, field),
         "contract_lines": partial(describe.contract_lines, field),
+        "limb_ranges": describe.limb_ranges,
         "value_range": partial(describe.value_range, field),
         "schedule": lambda plan: ", ".join(str(t) for t in vars(plan).values() if t != AUTO),
     }

@@ -22,7 +22,7 @@ class Shape:
     limb_ranges: tuple[LimbBounds, ...] | None = None  # signed, redundant limbs; None if saturated
     components: int = 1  # an extension's coefficients over Fp, lowest first
     big_endian: bool = False  # of a byte string
-    widths: tuple[int, ...] = ()  # of unsigned, unsaturated limbs: the bits that each stands for
+    widths: tuple[int, ...] = ()  # the bits that each limb stands for, if not all have `radix`
 
     @property
     def used_limbs(self) -> int:

@@ -61,7 +61,7 @@ def write_out(
     if layout.lanes and runs_in_lanes(field, contract):
         arithmetic = DigitArithmetic(job, layout.lanes)
     elif isinstance(layout, Unsaturated):
-        arithmetic = UnsaturatedArithmetic(job)
+        arithmetic = UnsaturatedArithmetic(job, layout)
     build = OPERATIONS[contract.operation].build
     assert build
     build(arithmetic)

@@ -18,6 +18,7 @@ from limbforge.gen.program.operations import OPERATIONS
 from limbforge.gen.search.climb import Candidate, Climb, TaskRunner, advance
 from limbforge.gen.search.patterns import Pattern
 from limbforge.gen.search.space import Space
+from limbforge.reading.errors import SpecError
 
 
 class Planner:
@@ -33,6 +34,7 @@ class Planner:
         self.spec, self.run, self.progress = spec, run, progress
         self._climbs: dict[tuple[Term, Contract], Climb] = {}
         self._finished: set[Climb] = set()
+        fields = [*filter(self._takes_kernels, fields[:-1]), fields[-1]]
         if spec.plan != Plan() or spec.sqr != AUTO:
             fields = [*filter(self._has_room, fields[:-1]), fields[-1]]
         self.field = fields[0]
@@ -73,6 +75,15 @@ class Planner:
             climb.restart()
             advance([climb], 0, self.run, self.progress)
         return bool(climb.ranking) and climb.ranking[0].cycles < inf
+
+    def _takes_kernels(self, field: Field) -> bool:
+        """Do the bounds of every kernel that the spec lists close, in this layout?"""
+        try:
+            for kernel in self.spec.kernels or ():
+                catalog.contract_for(field, kernel)
+        except SpecError:
+            return False
+        return True
 
     def _has_room(self, field: Field) -> bool:
         """Do the schedules that the spec names keep every lane in range, in this layout?"""

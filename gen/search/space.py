@@ -40,6 +40,7 @@ FEWEST_WAITS_FOR_LOOPS = 40  # the words, times the wait states that straight co
 MOST_POWERS_FOR_SPARSE = 6  # of two, in the modulus
 
 Family = tuple[Term, Term]  # a product and a reduction
+LIMB_COLUMNS = COLUMNS, COLUMNS.with_options(interleaved="yes")
 
 
 def _karatsuba(inner: Term = AUTO) -> Term:
@@ -58,6 +59,7 @@ class Space:
     def __init__(self, field: Field, *, in_lanes: bool, scalar_only: bool = False) -> None:
         self.field, self.machine, self.in_lanes = field, field.machine, in_lanes
         self.tries_lanes = field.prefers_lanes and not scalar_only
+        self.on_limbs = field.layout.prefers_columns and not scalar_only
         p, bits = field.layout.p, self.machine.word_bits
         self.words = count_digits(p, bits)
         self.zero_words, further_zeros = divmod(trailing_zeros(p + 1), bits)
@@ -96,14 +98,14 @@ class Space:
         return [self._pattern(plan) for plan in dict.fromkeys(plans)]
 
     def _families(self) -> list[Family]:
-        families = self._montgomery_families()
+        families = [LIMB_COLUMNS] if self.on_limbs else self._montgomery_families()
         if self.field.layout.is_plain:
             return [(product, FOLDING) for product, _ in families]
         return families
 
     def _squares(self) -> list[Term]:
         """Return the schedules that only a square gains from."""
-        if self.in_lanes or self.words > MOST_WORDS_FOR_TRIANGLES:
+        if self.in_lanes or self.on_limbs or self.words > MOST_WORDS_FOR_TRIANGLES:
             return []
         return [TRIANGLE, _karatsuba(TRIANGLE)] if self.machine.slow_multiply else [TRIANGLE]
 
@@ -172,6 +174,8 @@ class Space:
     def _fp2_forms(self, mul: Term, *, shares_a_product: bool) -> list[str]:
         if shares_a_product and self.in_lanes and self.field.shares_products:
             return ["both_units", "lanes"]
+        if self.on_limbs:
+            return ["sums"]
         return ["three_products", "lanes" if self.in_lanes or mul.name == "neon" else "sums"]
 
     def _pattern(self, plan: Plan) -> Pattern:

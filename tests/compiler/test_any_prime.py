@@ -29,6 +29,7 @@ REFUSALS = (
     "is for plain form",
     "is a lazy range",
     "needs 64-bit limbs",
+    "they may have 20 to",
 )
 
 
@@ -143,15 +144,53 @@ def lanes(rng, bits):
     return request_for(rng, near_power(rng, bits, 8), LANE_TARGETS, layout=layout, reduce=None)
 
 
+def on_limbs(rng, prime, layout, target, **fixed):
+    """Mostly with the layout's own schedules, which a random one would seldom be."""
+    own = {"mul": None, "reduce": None} if rng.randrange(4) else {}
+    return request_for(rng, prime, [target], layout=layout, **(own | fixed))
+
+
+def any_width(rng, target):
+    word_bits = TARGETS[target].word_bits
+    return rng.choice([rng.randint(20, word_bits - 2), rng.randint(word_bits - 8, word_bits - 2)])
+
+
+def unsaturated_folding(rng, bits):
+    prime = near_power(rng, bits, 24) if rng.randrange(5) else any_prime(rng, bits)
+    target = rng.choice(list(TARGETS))
+    layout = f"unsaturated(radix = {any_width(rng, target)}, form = plain)"
+    return on_limbs(rng, prime, layout, target, reduce=None)
+
+
+def unsaturated_montgomery(rng, bits):
+    target = rng.choice(list(TARGETS))
+    layout = f"unsaturated(radix = {any_width(rng, target)})"
+    by_columns = {"mul": "product_scanning", "reduce": "product_scanning"}
+    return on_limbs(
+        rng, any_prime(rng, bits), layout, target, **by_columns if rng.randrange(2) else {}
+    )
+
+
+def mixed_radix(rng, bits):
+    prime = near_power(rng, bits, 8)
+    if rng.randrange(2):
+        target, name, width = rng.choice(LANE_TARGETS), "redundant", rng.randint(23, 29)
+    else:
+        target, name = rng.choice(list(TARGETS)), "unsaturated"
+        width = any_width(rng, target)
+    limbs = -(-prime.bit_length() // width)
+    return on_limbs(rng, prime, f"{name}(limbs = {limbs})", target, reduce=None)
+
+
 FAMILIES = [
     *[anything] * 3,
     folding,
     signed_sparse,
     lazy_range,
     lanes,
-    anything,
-    anything,
-    anything,
+    unsaturated_folding,
+    unsaturated_montgomery,
+    mixed_radix,
 ]
 
 

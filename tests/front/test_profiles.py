@@ -392,10 +392,10 @@ def test_the_whole_field_on_unsaturated_limbs(tmp_path, prime, target, settings)
 @pytest.mark.parametrize(
     ("target", "settings", "cause"),
     [
-        ("armv8", {"layout": "unsaturated(radix = 29)"}, "32-bit words"),
+        ("cortex-m4", {"layout": "unsaturated(radix = 32)"}, "may have 20 to 30"),
         ("cortex-m4", {"layout": "unsaturated"}, "needs a radix"),
-        ("cortex-m4", {"layout": "unsaturated(radix = 32)"}, "unknown layout"),
-        ("cortex-m4", {"layout": "unsaturated(radix = 29)", "R": 1}, "Montgomery form"),
+        ("cortex-m4", {"layout": "unsaturated(radix = 64)"}, "unknown layout"),
+        ("cortex-m4", {"layout": "unsaturated(limbs = 3)", "R": "2^64"}, "Montgomery form"),
         ("cortex-m4", {"layout": "unsaturated(radix = 29)", "add.requires": "a < p"}, "ranges"),
     ],
 )

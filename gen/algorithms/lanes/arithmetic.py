@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from limbforge.gen.algorithms.arithmetic import Arithmetic, Job, Product
 from limbforge.gen.algorithms.lanes import digits, folding, montgomery, sums
 from limbforge.gen.algorithms.lanes.columns import Columns
 from limbforge.gen.algorithms.lanes.corrections import correct
 from limbforge.gen.algorithms.lanes.digits import Digits
-from limbforge.gen.algorithms.lanes.products import columns_in_flight
+from limbforge.gen.algorithms.lanes.products import can_wrap, columns_in_flight
 from limbforge.gen.algorithms.layouts.radix import Modulus
 from limbforge.gen.algorithms.layouts.redundant import is_heavy
 from limbforge.gen.ir.program import Address, Kind
@@ -35,7 +36,8 @@ class DigitArithmetic(Arithmetic[Digits]):
             self.job.k.load(self._address(name, part, i), max(two), "", Kind.PAIR)
             for i, two in enumerate(zip(sizes[::2], sizes[1::2]))
         ]
-        return digits.named(pairs, shape.used_limbs, self.job.label(name, part))
+        x = digits.named(pairs, shape.used_limbs, self.job.label(name, part))
+        return replace(x, ranges=(shape.limb_ranges or ())[: shape.used_limbs])
 
     def store(self, name: str, part: int, x: Digits) -> None:
         for i, pair in enumerate(x.pairs):
@@ -65,7 +67,26 @@ class DigitArithmetic(Arithmetic[Digits]):
         shared: Sequence[Product[Digits]],
         name: str,
     ) -> Iterable[Digits]:
-        return self._reduced(sums.of_products(self.v, products, shared, self.job.plan))
+        plan = self.job.plan
+        wraps = bool(self.modulus.wrapped_digits) and plan.mul.name != "karatsuba"
+        if wraps:
+            shared, *products = ([*map(self._to_wrap, each)] for each in (shared, *products))
+        return self._reduced(
+            sums.of_products(self.v, products, shared, plan, self.modulus, wraps=wraps)
+        )
+
+    def _to_wrap(self, product: Product[Digits]) -> Product[Digits]:
+        """Return a congruent product whose second factor has room to be multiplied by c."""
+        x, y, sign = product
+        if can_wrap(y, self.modulus):
+            return product
+        if can_wrap(x, self.modulus):
+            return Product(y, x, sign)
+        modulus_digits = self.modulus.places.digits(self.modulus.p, self.modulus.limbs)
+        for other, factor in ((x, y), (y, x)):
+            if can_wrap(smaller := digits.centred(self.v, factor, modulus_digits), self.modulus):
+                return Product(smaller if x.pairs == y.pairs else other, smaller, sign)
+        return product
 
     def wide_products(
         self,
@@ -73,7 +94,7 @@ class DigitArithmetic(Arithmetic[Digits]):
         shared: Sequence[Product[Digits]],
         name: str,
     ) -> Iterable[Digits]:
-        total = sums.of_products(self.v, products, shared, self.job.plan)
+        total = sums.of_products(self.v, products, shared, self.job.plan, self.modulus)
         block = columns_in_flight(self.job.plan.mul, total)
         return montgomery.reduce(total, self.modulus, 0, 2 * self.modulus.limbs, block)
 

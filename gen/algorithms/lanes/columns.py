@@ -7,6 +7,8 @@ from collections.abc import Callable
 from itertools import count, pairwise
 from typing import NamedTuple
 
+from limbforge.gen.algorithms.lanes import digits
+from limbforge.gen.algorithms.layouts.radix import Modulus
 from limbforge.gen.ir.program import Value
 from limbforge.gen.ir.vectors import Vectors
 
@@ -25,15 +27,40 @@ class _PendingProduct(NamedTuple):
 class Columns:
     """Accumulator k holds part of columns k and k + 1; or, side by side, column k of two sums."""
 
-    def __init__(self, v: Vectors, side_by_side: bool = False, name: str = "t") -> None:
+    def __init__(
+        self,
+        v: Vectors,
+        side_by_side: bool = False,
+        name: str = "t",
+        *,
+        modulus: Modulus | None = None,
+        wraps: bool = False,
+    ) -> None:
+        """A mixed radix needs its `modulus`. A sum that `wraps` is only wanted modulo that."""
         self.v, self.side_by_side, self.name = v, side_by_side, name
+        self.modulus, self.wraps = modulus, wraps
         self.length = 0  # one past the last accumulator
         self._order = count()
         self._waiting: defaultdict[int, list[_PendingProduct]] = defaultdict(list)
         self._due: list[_PendingProduct] = []  # products of accumulators that are already open
         self._sources: list[tuple[int, ColumnSource]] = []
         self._open: dict[int, Value | None] = {}
-        self._doubled: dict[Value, Value] = {}
+        self._multiples: dict[tuple[Value, int, int], Value] = {}
+
+    def multiple(self, x: Value, low: int, high: int) -> Value:
+        """Return a pair with each lane times its factor. It is made once, when it is needed."""
+        v, key = self.v, (x, low, high)
+        if low == high == 1:
+            return x
+        if key not in self._multiples:
+            name = f"{low}" if low == high else f"({low},{high})"
+            with v.k.on_demand():
+                if low == high == 2:
+                    self._multiples[key] = v.add(x, x)
+                else:
+                    self._multiples[key] = v.mul_low(x, digits.named_constant(v, low, high, name))
+            self._multiples[key].name = f"{name}{x.name}"
+        return self._multiples[key]
 
     def add_product(self, column: int, x: Value, y: Value, lane: int | None, scale: int) -> None:
         queue = self._due if column in self._open else self._waiting[column]
@@ -95,10 +122,7 @@ class Columns:
             if x.max >> 30:  # nor would twice x fit its lane
                 once = product._replace(scale=scale // 2)
                 return self._accumulate(self._accumulate(total, once), once)
-            if x not in self._doubled:
-                self._doubled[x] = self.v.add(x, x)
-                self._doubled[x].name = f"2{x.name}"
-            x, scale = self._doubled[x], scale // 2
+            x, scale = self.multiple(x, 2, 2), scale // 2
         return self.v.multiply(total, x, y, lane, scale=scale, note=note)
 
 
@@ -110,6 +134,6 @@ def side_by_side(v: Vectors, first: Columns, second: Columns) -> Columns:
         both = list(zip(first.evaluate(wider), second.evaluate(wider)))
         return [v.fold_two(this, before) for before, this in pairwise(both)]
 
-    total = Columns(v, side_by_side=True)
+    total = Columns(v, side_by_side=True, modulus=first.modulus, wraps=first.wraps)
     total.add_source(folded, max(first.length, second.length) + 1)
     return total

@@ -13,7 +13,7 @@ def correct(v: Vectors, x: Digits, modulus: Modulus) -> Digits:
 
     `Redundant.can_correct` holds the bounds.
     """
-    k, radix, estimate = v.k, modulus.radix, modulus.estimate
+    k, estimate = v.k, modulus.estimate
     lane = (x.count - 1) % 2
     with k.step("estimate the quotient by p from the top limb"):
         low, high = (0, estimate.reciprocal) if lane else (estimate.reciprocal, 0)
@@ -28,10 +28,13 @@ def correct(v: Vectors, x: Digits, modulus: Modulus) -> Digits:
         for i, (pair, p) in enumerate(zip(x.pairs, modulus_pairs)):
             pair = pair if p is v.zero else v.mul_sub_low(pair, p, q, lane)
             is_last = i == len(x.pairs) - 1
-            carries = v.zero
+            even_width, odd_width = modulus.places.width(2 * i), modulus.places.width(2 * i + 1)
+            even_carry = odd_carry = v.zero  # each in its own lane
             if lane or not is_last:  # the top digit keeps its high bits
-                carries = v.shift_right(pair, radix)
-                pair = digits.mask(v, pair, radix, 32 if is_last else radix)
-            result.append(v.add(pair, v.straddle(carries_below, carries)))
-            carries_below = carries
+                even_carry = odd_carry = v.shift_right(pair, even_width)
+                if odd_width != even_width:
+                    odd_carry = v.shift_right(pair, odd_width)
+                pair = digits.mask(v, pair, even_width, 32 if is_last else odd_width)
+            result.append(v.add(pair, v.straddle(carries_below, even_carry)))
+            carries_below = odd_carry
     return digits.named(result, x.count, "t")

@@ -8,6 +8,7 @@ from itertools import zip_longest
 
 from limbforge.gen.ir.program import Value
 from limbforge.gen.ir.vectors import LANE_MASK, Vectors
+from limbforge.gen.model.contracts import LimbBounds
 from limbforge.gen.model.errors import Unfit
 
 LANES = 2  # the digits that one multiplying instruction takes: a pair
@@ -21,6 +22,7 @@ class Digits:
     count: int
     name: str
     side_by_side: bool = False
+    ranges: tuple[LimbBounds, ...] = ()  # of the digits, where a contract gives them
 
     @property
     def stride(self) -> int:
@@ -113,6 +115,25 @@ def _scaled(v: Vectors, x: Digits, factor: int) -> Digits:
         return x if factor == 1 else add(v, x, x)
     both = named_constant(v, factor, factor, str(factor))
     return _combine(v, lambda a, _: v.mul_low(a, both), x, x, f"{factor}{x.name}")
+
+
+def centred(v: Vectors, x: Digits, modulus_digits: Sequence[int]) -> Digits:
+    """Subtract the multiple of p that takes the digits' ranges nearest to zero, if any does.
+
+    A sum of two elements then has digits no larger than those of their difference.
+    """
+    if not x.ranges:
+        return x
+    multiple = (sum(x.ranges[1]) + modulus_digits[1]) // (2 * modulus_digits[1])
+    offsets = [multiple * digit for digit in modulus_digits]
+    sizes = [max(high - offset, offset - low) for (low, high), offset in zip(x.ranges, offsets)]
+    if not multiple or any(size > max(-low, high) for size, (low, high) in zip(sizes, x.ranges)):
+        return x
+    with v.k.on_demand():
+        pairs = [*map(v.sub, x.pairs, constant(v, offsets, f"{multiple}p").pairs)]
+    for i, pair in enumerate(pairs):
+        pair.max = max(sizes[2 * i : 2 * i + 2])
+    return named(pairs, x.count, f"({x.name}-{multiple}p)")
 
 
 def side_by_side(v: Vectors, x: Digits, y: Digits) -> Digits:

@@ -44,7 +44,8 @@ def reduce(total: Columns, modulus: Modulus, count: int, limbs: int, block: int)
             with k.step(f"columns {start} to {columns[-1]}: carry"):
                 carried.append(chain.carry(column))
                 if len(carried) == 2 or column == last - 1:
-                    chain.finish(carried, column == last - 1)
+                    widths = [modulus.places.width(column - i) for i in range(len(carried))][::-1]
+                    chain.finish(carried, [*widths[:-1], 32] if column == last - 1 else widths)
                     carried = []
     return [digits.named(pairs, limbs, "t") for pairs in chain.results]
 
@@ -53,6 +54,7 @@ class _CarryChain(ABC):
     def __init__(self, total: Columns, modulus: Modulus, count: int) -> None:
         self.total, self.v, self.count = total, total.v, count
         self.radix, self.zeros, self.inverse = modulus.radix, modulus.zeros, modulus.inverse
+        self.places = modulus.places
         self.modulus = digits.constant(self.v, modulus.digits, "(p+1)" if self.zeros else "p")
         self.previous: Value | None = None  # the column before, with its carry still in it
         self.results: list[list[Value]] = [[] for _ in range(1 + total.side_by_side)]
@@ -66,12 +68,12 @@ class _CarryChain(ABC):
         """Add the multiple of p that clears the column's low digit."""
 
     @abstractmethod
-    def finish(self, sums: list[Value | None], has_top: bool) -> None:
-        """Turn one or two carried columns into a pair of each result. The top keeps its sign."""
+    def finish(self, sums: list[Value | None], widths: list[int]) -> None:
+        """Turn that many bits of one or two carried columns into a pair of each result."""
 
-    def _with_carry(self, total: Value | None) -> Value | None:
+    def _with_carry(self, total: Value | None, column: int) -> Value | None:
         if self.previous:
-            total = self.v.carry_into(total, self.previous, self.radix)
+            total = self.v.carry_into(total, self.previous, self.places.width(column - 1))
         if total and not total.name:
             total.name = "column with its carry"
         return total
@@ -83,13 +85,14 @@ class _OneLane(_CarryChain):
     _unpaired: Value | None = None
 
     def carry(self, column: int) -> Value | None:
-        self.previous = self._with_carry(self.v.fold(self.total[column], self.total[column - 1]))
+        own = self.v.fold(self.total[column], self.total[column - 1])
+        self.previous = self._with_carry(own, column)
         return self.previous
 
     def cancel(self, column: int) -> None:
         v, radix = self.v, self.radix
         if not self.zeros:
-            base = self._with_carry(v.fold(None, self.total[column - 1]))
+            base = self._with_carry(v.fold(None, self.total[column - 1]), column)
             own = self.total[column]
             low = (v.add_lane0(base, own) if own else base) or v.zero
             inverse = digits.named_constant(v, self.inverse, 0, "-1/p")
@@ -115,20 +118,17 @@ class _OneLane(_CarryChain):
         for i, pair in self.modulus.vectors():
             self.total.add_product(column + self.zeros + i, pair, q, 0, 1)
 
-    def finish(self, sums: list[Value | None], has_top: bool) -> None:
+    def finish(self, sums: list[Value | None], widths: list[int]) -> None:
         v, (low, *high) = self.v, (total or self.v.zero for total in sums)
-        if high:
-            pair = digits.mask(v, v.join(low, high[0]), self.radix, 32 if has_top else self.radix)
-        else:
-            pair = digits.mask(v, low, 32, 0)
-        self.results[0].append(pair)
+        pair, kept = (v.join(low, high[0]), widths) if high else (low, [32, 0])
+        self.results[0].append(digits.mask(v, pair, *kept))
 
 
 class _TwoLanes(_CarryChain):
     """Two sums side by side: one shift carries both."""
 
     def carry(self, column: int) -> Value | None:
-        self.previous = self._with_carry(self.total[column])
+        self.previous = self._with_carry(self.total[column], column)
         return self.previous
 
     def cancel(self, column: int) -> None:
@@ -145,10 +145,11 @@ class _TwoLanes(_CarryChain):
             self.total[column] = total
             self.previous = self.total[column]
 
-    def finish(self, sums: list[Value | None], has_top: bool) -> None:
+    def finish(self, sums: list[Value | None], widths: list[int]) -> None:
         v = self.v
         lows = [v.low_halves(total) if total else v.zero for total in sums]
-        for i in range(len(lows) - 1 if has_top else len(lows)):
-            lows[i] = digits.mask(v, lows[i], self.radix, self.radix)
+        for i, width in enumerate(widths):
+            if width < 32:  # the top digit keeps its sign
+                lows[i] = digits.mask(v, lows[i], width, width)
         for result, pair in zip(self.results, v.transpose(*[*lows, v.zero][:2])):
             result.append(pair)

@@ -7,9 +7,12 @@ CRYPTO 2009.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from limbforge.gen.algorithms.lanes import digits
 from limbforge.gen.algorithms.lanes.columns import Columns
 from limbforge.gen.algorithms.lanes.digits import Digits
+from limbforge.gen.algorithms.layouts.radix import Modulus
 from limbforge.gen.model.spec import Term
 
 
@@ -18,7 +21,9 @@ def add_product(
 ) -> None:
     """Add sign * x * y, `shift` columns up. It is a square if x is y."""
     half = (max(x.count, y.count) + 2) // 4 * 2  # even, so that both halves start on a pair
-    if schedule.name == "karatsuba" and 0 < half < min(x.count, y.count):
+    # In a mixed radix, the upper half must have the same widths as the lower.
+    is_periodic = not total.modulus or total.modulus.places.repeats_after(half)
+    if schedule.name == "karatsuba" and 0 < half < min(x.count, y.count) and is_periodic:
         _karatsuba(total, x, y, half, schedule, shift, sign)
     elif x is y:
         _square(total, x, shift, sign)
@@ -29,18 +34,45 @@ def add_product(
 def schoolbook(total: Columns, x: Digits, y: Digits, shift: int, sign: int = 1) -> None:
     if not (x.side_by_side or y.side_by_side) and x.count % 2 > y.count % 2:
         x, y = y, x  # an odd operand wastes no lane as the multiplier
-    for j, multiplier, lane in y.multipliers():
-        for i, vector in x.vectors():
-            total.add_product(shift + i + j, vector, multiplier, lane, sign)
+    _add_terms(total, x, y, shift, lambda i, j: sign)
 
 
 def _square(total: Columns, x: Digits, shift: int, sign: int) -> None:
     """Each pair times itself, and twice each product of two different pairs."""
-    for j, multiplier, lane in x.multipliers():
+
+    def scale(i: int, j: int) -> int:
+        return 0 if j < i else sign if j < i + x.stride else 2 * sign
+
+    _add_terms(total, x, x, shift, scale)
+
+
+def _add_terms(
+    total: Columns, x: Digits, y: Digits, shift: int, scale: Callable[[int, int], int]
+) -> None:
+    """Add pair i of x times digit j of y, that many times, for every i and j.
+
+    In a mixed radix, a lane of the pair is doubled where the product lies a bit above its column.
+    Where the sum wraps, a product above the top limb takes c times the digit, a whole turn down.
+    """
+    modulus = total.modulus
+    wraps = modulus and total.wraps and can_wrap(y, modulus)
+    for j, multiplier, lane in y.multipliers():
         for i, vector in x.vectors():
-            if i <= j:
-                scale = 1 if j < i + x.stride else 2
-                total.add_product(shift + i + j, vector, multiplier, lane, sign * scale)
+            if not scale(i, j):
+                continue
+            column, digit = shift + i + j, multiplier
+            if modulus:
+                second = min(i + x.stride, x.count) - 1  # the digit in the pair's other lane
+                low, high = (1 << modulus.places.excess(at, j) for at in (i, second))
+                vector = total.multiple(vector, low, high)
+            if modulus and wraps and column >= modulus.limbs:
+                column -= modulus.limbs
+                digit = total.multiple(multiplier, modulus.worth, modulus.worth)
+            total.add_product(column, vector, digit, lane, scale(i, j))
+
+
+def can_wrap(y: Digits, modulus: Modulus) -> bool:
+    return all(pair.max * modulus.worth < 1 << 31 for pair in y.pairs)
 
 
 def _karatsuba(
@@ -62,8 +94,8 @@ def _karatsuba(
 
     x0, x1, xm = halves(x)
     y0, y1, ym = (x0, x1, xm) if x is y else halves(y)
-    z0 = Columns(v, total.side_by_side, "z0")
-    z2 = Columns(v, total.side_by_side, "z2") if form == "additive" else z0
+    z0 = Columns(v, total.side_by_side, "z0", modulus=total.modulus)
+    z2 = Columns(v, total.side_by_side, "z2", modulus=total.modulus) if form == "additive" else z0
     add_product(z0, x0, y0, inner)
     add_product(z2, x1, y1, inner, half, twist)
     for outer in dict.fromkeys((z0, z2)):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from limbforge.gen.algorithms.arithmetic import Product
 from limbforge.gen.algorithms.lanes import columns, digits
 from limbforge.gen.algorithms.lanes.columns import Columns
 from limbforge.gen.algorithms.lanes.digits import Digits
 from limbforge.gen.algorithms.lanes.products import add_product, columns_in_flight
+from limbforge.gen.algorithms.layouts.radix import Modulus
 from limbforge.gen.ir.program import Value
 from limbforge.gen.ir.scalar_unit import ScalarUnit
 from limbforge.gen.ir.vectors import Vectors
@@ -20,8 +21,16 @@ DigitProducts = Sequence[Product[Digits]]
 MOST_DIGITS_SIDE_BY_SIDE = 12
 
 
-def accumulate(v: Vectors, products: DigitProducts, schedule: Term) -> Columns:
-    total = Columns(v, any(product.x.side_by_side for product in products))
+def accumulate(
+    v: Vectors,
+    products: DigitProducts,
+    schedule: Term,
+    modulus: Modulus | None = None,
+    *,
+    wraps: bool = False,
+) -> Columns:
+    is_double = any(product.x.side_by_side for product in products)
+    total = Columns(v, is_double, modulus=modulus, wraps=wraps)
     for x, y, sign in products:
         add_product(total, x, y, schedule, 0, sign)
     return total
@@ -44,16 +53,26 @@ def widen(v: Vectors, terms: Sequence[tuple[Digits, int]]) -> Columns:
 
 
 def of_products(
-    v: Vectors, sums: Sequence[DigitProducts], shared: DigitProducts, plan: Plan
+    v: Vectors,
+    sums: Sequence[DigitProducts],
+    shared: DigitProducts,
+    plan: Plan,
+    modulus: Modulus | None = None,
+    *,
+    wraps: bool = False,
 ) -> Columns:
     """Return the columns of shared + sum for one sum, or for two side by side."""
+
+    def columns_of(products: DigitProducts) -> Columns:
+        return accumulate(v, products, plan.mul, modulus, wraps=wraps)
+
     if plan.fp2.name == "lanes" and len(sums) == 2 and not shared:
-        total = accumulate(v, [_side_by_side(v, *two) for two in zip(*sums)], plan.mul)
+        total = columns_of([_side_by_side(v, *two) for two in zip(*sums)])
     elif plan.fp2.name == "both_units" and len(sums) == 2 and shared:
-        total = _on_both_units(v, sums, shared, plan.mul)
+        total = _on_both_units(v, sums, shared, plan.mul, columns_of)
     else:
-        common = accumulate(v, shared, plan.mul)
-        totals = [accumulate(v, products, plan.mul) for products in sums]
+        common = columns_of(shared)
+        totals = [columns_of(products) for products in sums]
         for total in totals:
             total.add_columns(common)
         total = totals[0] if len(totals) == 1 else columns.side_by_side(v, *totals)
@@ -66,17 +85,21 @@ def of_products(
 
 
 def _on_both_units(
-    v: Vectors, sums: Sequence[DigitProducts], shared: DigitProducts, schedule: Term
+    v: Vectors,
+    sums: Sequence[DigitProducts],
+    shared: DigitProducts,
+    schedule: Term,
+    columns_of: Callable[[DigitProducts], Columns],
 ) -> Columns:
     """The scalar unit makes the shared products, and only their columns cross to the lanes."""
     if schedule.name == "karatsuba" or shared[0].x.count <= MOST_DIGITS_SIDE_BY_SIDE:
-        total = accumulate(v, [_side_by_side(v, *two) for two in zip(*sums)], schedule)
+        total = columns_of([_side_by_side(v, *two) for two in zip(*sums)])
     else:
-        total = columns.side_by_side(v, *(accumulate(v, each, schedule) for each in sums))
+        total = columns.side_by_side(v, *map(columns_of, sums))
     unit = ScalarUnit(v.k)
     with unit.running():
         twice = [Product(_in_both_lanes(v, x), _in_both_lanes(v, y), s) for x, y, s in shared]
-        common = accumulate(v, twice, schedule)
+        common = columns_of(twice)
 
     def evaluate(block: range) -> list[Value | None]:
         with unit.running():

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from limbforge.gen.algorithms import schedules
 from limbforge.gen.algorithms.lanes import digits
 from limbforge.gen.algorithms.layouts import sparsity
 from limbforge.gen.algorithms.layouts.layout import Layout, NumberForm, ValueRange
-from limbforge.gen.algorithms.layouts.radix import RADIXES, count_digits
+from limbforge.gen.algorithms.layouts.radix import RADIXES, Modulus, count_digits
 from limbforge.gen.algorithms.layouts.redundant import Redundant
 from limbforge.gen.algorithms.layouts.saturated import Saturated
-from limbforge.gen.algorithms.layouts.unsaturated import UNSATURATED_RADIXES, WORD_BITS, Unsaturated
+from limbforge.gen.algorithms.layouts.unsaturated import Unsaturated, limb_bits
 from limbforge.gen.ir.builder import Capabilities
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.model.spec import AUTO, Spec, Term
@@ -20,6 +20,7 @@ from limbforge.reading.errors import SpecError
 from limbforge.reading.text import suggest
 
 _FORMS = ("montgomery", "plain")
+_LIMB_COUNTS = range(2, 129)
 # Each layout's parameters with their values, and how to write it.
 _LAYOUTS: dict[str, tuple[dict[str, tuple[int | str, ...]], str]] = {
     "auto": ({}, "write auto alone"),
@@ -28,13 +29,14 @@ _LAYOUTS: dict[str, tuple[dict[str, tuple[int | str, ...]], str]] = {
         "write saturated, with form = plain or range = words if you want them",
     ),
     "redundant": (
-        {"form": _FORMS, "radix": (*RADIXES, "auto")},
-        f"write redundant(radix = N), with N from {RADIXES[-1]} to {RADIXES[0]}, or auto",
+        {"form": _FORMS, "radix": (*RADIXES, "auto"), "limbs": (*_LIMB_COUNTS,)},
+        f"write redundant(radix = N), with N from {RADIXES[-1]} to {RADIXES[0]} or auto; "
+        "or redundant(limbs = N)",
     ),
     "unsaturated": (
-        {"radix": (*UNSATURATED_RADIXES,)},
-        f"write unsaturated(radix = N), with N from {UNSATURATED_RADIXES[0]} to "
-        f"{UNSATURATED_RADIXES[-1]}",
+        {"form": _FORMS, "radix": (*limb_bits(64),), "limbs": (*_LIMB_COUNTS,)},
+        f"write unsaturated(radix = N), with N from {limb_bits(32)[0]} to {limb_bits(32)[-1]}, or "
+        f"to {limb_bits(64)[-1]} on 64-bit words; or unsaturated(limbs = N)",
     ),
 }
 MOST_RADIXES = 3  # to fall back on, where a named schedule needs more room in a lane
@@ -69,6 +71,10 @@ def _checked(term: Term) -> Term:
     parameters, fix = _LAYOUTS[term.name]
     if term.parts or any(value not in parameters.get(key, ()) for key, value in term.options):
         raise SpecError(f"unknown layout '{term}'", term.place, fix)
+    if {"radix", "limbs"} <= dict(term.options).keys():
+        raise SpecError(
+            f"'{term}' names a radix and its limbs", term.place, "leave one of them out"
+        )
     return term
 
 
@@ -89,6 +95,8 @@ def _demands(spec: Spec) -> Iterator[tuple[NumberForm, str, Term]]:
     for form in ("montgomery", "plain"):
         if spec.layout.sets("form", form):
             yield form, f"'{spec.layout}'", spec.layout
+    if "limbs" in dict(spec.layout.options):  # they share the bits of p, with none to spare for R
+        yield "plain", f"'{spec.layout}'", spec.layout
     if spec.montgomery_bits is not None:
         is_one = spec.montgomery_bits == 0
         yield (
@@ -141,17 +149,33 @@ def _saturated(spec: Spec, machine: Capabilities, form: NumberForm) -> list[Satu
 
 def _unsaturated(spec: Spec, machine: Capabilities, form: NumberForm) -> Unsaturated:
     term = spec.layout
-    if not term.options:
-        raise SpecError("the layout needs a radix", term.place, _LAYOUTS[term.name][1])
-    reason = _own_ranges(spec)
-    if machine.word_bits != WORD_BITS:
-        reason = f"it is for {WORD_BITS}-bit words, which {spec.target} does not have"
-    elif form == "plain":
-        reason = "it is for Montgomery form"
-    if reason:
+    if reason := _own_ranges(spec):
         raise SpecError(f"no unsaturated layout: {reason}", term.place, "use layout = saturated")
-    radix = term.number("radix")
-    return Unsaturated(spec.prime, radix, spec.montgomery_bits, lazy=spec.range == "lazy")
+    if not (modulus := _named_limbs(spec, limb_bits(machine.word_bits))):
+        raise SpecError("the layout needs a radix", term.place, _LAYOUTS[term.name][1])
+    r_bits = 0 if form == "plain" else spec.montgomery_bits
+    return Unsaturated(modulus, machine.word_bits, r_bits, lazy=spec.range == "lazy")
+
+
+def _named_limbs(spec: Spec, widths: Collection[int]) -> Modulus | None:
+    """Return p in the limbs that the spec's layout names, if it does."""
+    term, bits = spec.layout, spec.prime.bit_length()
+    options = dict(term.options)
+    if "limbs" in options:
+        modulus = Modulus.in_limbs(spec.prime, term.number("limbs"))
+    elif options.get("radix", "auto") != "auto":
+        modulus = Modulus(spec.prime, term.number("radix"))
+    else:
+        return None
+    if modulus.radix in widths:
+        return modulus
+    cause = (
+        f"'{term}' has limbs of {modulus.radix} bits, but on {spec.target} they may have "
+        f"{min(widths)} to {max(widths)}"
+    )
+    counts = [count for count in _LIMB_COUNTS if -(-bits // count) in widths]
+    fix = f"use from {counts[0]} to {counts[-1]} limbs" if counts and modulus.shared_by else None
+    raise SpecError(cause, term.place, fix or "use another radix, or layout = saturated")
 
 
 def _why_saturated(spec: Spec, machine: Capabilities) -> str:
@@ -175,26 +199,23 @@ def _own_ranges(spec: Spec) -> str:
 def _redundant(spec: Spec, form: NumberForm) -> list[Redundant]:
     """Return the layout at the radix given; or else the cheapest one whose bounds close.
 
-    A schedule that the spec names may need more room in a lane, so smaller radixes follow then.
+    A schedule or a kernel that the spec names may need more room in a lane, so smaller radixes
+    follow then.
     """
-    radix = dict(spec.layout.options).get("radix", "auto")
-    r_bits = 0 if form == "plain" else spec.montgomery_bits
+    named = _named_limbs(spec, RADIXES)
+    r_bits, lazy = 0 if form == "plain" else spec.montgomery_bits, spec.range == "lazy"
     layouts, reasons = [], []
-    for each in RADIXES if radix == "auto" else [int(radix)]:
+    for modulus in [named] if named else [Modulus(spec.prime, radix) for radix in RADIXES]:
         try:
-            layouts.append(
-                Redundant(
-                    spec.prime, each, r_bits, lazy=spec.range == "lazy", lane_count=digits.LANES
-                )
-            )
+            layouts.append(Redundant(modulus, r_bits, lazy=lazy, lane_count=digits.LANES))
         except Unfit as error:
-            reasons.append(f"at radix {each}, {error}")
+            reasons.append(f"at radix {modulus.radix}, {error}")
         if len(layouts) == MOST_RADIXES:
             break
     if not layouts:
-        fix = "use layout = saturated" if radix == "auto" else "leave the radix out, or try another"
+        fix = "leave the radix out, or try another" if named else "use layout = saturated"
         cause = f"the redundant layout does not close: {reasons[0]}"
         raise SpecError(cause, spec.layout.place, fix)
     cheapest = min(layouts[:2], key=lambda layout: layout.digit_products)
-    is_named = spec.plan.mul != AUTO or spec.sqr != AUTO
+    is_named = spec.plan.mul != AUTO or spec.sqr != AUTO or spec.kernels
     return layouts[layouts.index(cheapest) :] if is_named else [cheapest]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from limbforge.gen.algorithms.layouts.radix import Modulus, to_digits
+from limbforge.gen.algorithms.layouts.radix import Modulus, digits_at, limb_starts
 from limbforge.gen.model.contracts import Shape
 from limbforge.gen.model.spec import Term
 
@@ -25,6 +25,7 @@ class Layout(ABC):
     element: Shape  # closed under the field's functions
     lane_count = 1  # the limbs that share a register
     lanes: Modulus | None = None  # set if the arithmetic works on the limbs in vector lanes
+    prefers_columns = False  # its products are fastest on the limbs themselves, on the scalar unit
 
     def _term(self, name: str, **options: int) -> Term:
         """A term without a form means Montgomery's."""
@@ -42,7 +43,7 @@ class Layout(ABC):
     def encode(self, value: int) -> list[int]:
         """Return the limbs of the element that stands for `value`."""
         shape = self.element
-        limbs = to_digits((value << self.r_bits) % self.p, shape.radix, shape.used_limbs)
+        limbs = digits_at((value << self.r_bits) % self.p, limb_starts(shape))
         return limbs + [0] * (shape.limbs - len(limbs))
 
     def result(self, operation: str, inputs: Sequence[Shape]) -> tuple[Shape, int]:

@@ -4,7 +4,7 @@ A lazy element is any limbs in their ranges. Each lower limb lies within SLACK o
 the top limb keeps the value within about a quarter of p of [0, p]. In Montgomery form, products
 come back into that range because R is at least 13p or so, with a further quotient digit if the
 limbs alone leave less room. In plain form they are folded, and the lowest limb has more slack. Sums
-come back through `lanes.corrections.correct`.
+come back through `lanes.corrections.correct`. In plain form the radix may be mixed.
 
 After Seo, Sanal and Azarderakhsh, "SIKE in 32-bit ARM Processors Based on Redundant Number System
 for NIST Level-II", ACM TECS 2021.
@@ -33,23 +33,26 @@ LimbRanges = Sequence[tuple[int, int]]
 
 class Redundant(Layout):
     def __init__(
-        self, p: int, radix: int, r_bits: int | None, *, lazy: bool, lane_count: int
+        self, modulus: Modulus, r_bits: int | None, *, lazy: bool, lane_count: int
     ) -> None:
         """`lane_count` limbs share a vector register, and an element fills whole registers."""
-        self.p, self.radix, self.modulus, self.lane_count = p, radix, Modulus(p, radix), lane_count
+        p, radix = modulus.p, modulus.radix
+        self.p, self.radix, self.modulus, self.lane_count = p, radix, modulus, lane_count
+        self.places = modulus.places
         limbs, top = self.modulus.limbs, self.modulus.balanced[-1]
         self.r_bits = radix * limbs if r_bits is None else r_bits
-        self.term = self._term("redundant", radix=radix)
+        self.term = self._term("redundant", **modulus.options)
         if not lazy:
             self.element = self._carried(limbs, 0, p - 1)
             return
         if top < SMALLEST_TOP:
             raise Unfit(f"limb {limbs - 1} of p is {top}; corrections need at least {SMALLEST_TOP}")
         self.lanes = self.modulus
-        ranges = [(-SLACK, (1 << radix) + SLACK - 1)] * (limbs - 1)
+        ranges = [(-SLACK, (1 << width) + SLACK - 1) for width in self.places.widths(limbs - 1)]
         if self.is_plain:
-            if limbs < 2 or gap(p) << (radix - self.modulus.top_bits) >> radix:
-                raise Unfit(f"lanes fold only where 2^{radix * limbs} is a single digit modulo p")
+            above = self.places.start(limbs)
+            if limbs < 2 or gap(p) << (above - p.bit_length()) >> radix:
+                raise Unfit(f"lanes fold only where 2^{above} is a single digit modulo p")
             slack = 1 << (radix - FOLD_SLACK_BITS)
             ranges[0] = (-slack, (1 << radix) + slack - 1)
         elif self.r_bits % radix or self.r_bits < radix * limbs:
@@ -140,8 +143,8 @@ class Redundant(Layout):
         """Check that no limb of x - q * p overflows its lane, or carries more than SLACK."""
         ranges = _ranges(shape)
         quotients = [self.modulus.estimate.quotient(top) for top in ranges[-1]]
-        limit = min(1 << 31, SLACK << self.radix)
         for i, (ends, digit) in enumerate(zip(ranges, self.modulus.balanced)):
+            limit = min(1 << 31, SLACK << self.places.width(i))
             reach = max(abs(end - q * digit) for end in ends for q in quotients)
             if i == len(ranges) - 1:  # here q follows the limb, so only q itself can overflow
                 reach = max(map(abs, quotients)) * limit // (4 * SLACK)
@@ -150,7 +153,17 @@ class Redundant(Layout):
 
     def _can_multiply(self, products: Sequence[tuple[Shape, Shape]]) -> None:
         bound = sum(a.components * _size(a) * _size(b) for a, b in products)
-        self._can_reduce(self._product_columns(products), bound)
+        columns = self._product_columns(products)
+        self._can_reduce(self._wrapped(columns) if self.modulus.wrapped_digits else columns, bound)
+
+    def _wrapped(self, columns: list[int]) -> list[int]:
+        """Bound the columns of products of which any may wrap round, times c, and any may not."""
+        limbs, places = self.modulus.limbs, self.places
+        above_top = columns[limbs] + (columns[limbs - 1] >> places.width(limbs - 1)) + 1
+        if (last := above_top >> places.start(self.modulus.wrapped_digits - 1)) >> 31:
+            raise Unfit(f"the top digit of a product could reach {last:#x}")
+        lower = [low + high * self.modulus.worth for low, high in zip(columns, columns[limbs:])]
+        return [*lower, *columns[limbs:]]
 
     def _product_columns(self, products: Sequence[tuple[Shape, Shape]]) -> list[int]:
         """Return the largest magnitude of each column of a sum of products."""
@@ -161,7 +174,7 @@ class Redundant(Layout):
                 if terms * max(x, *_sizes(b)) >= 1 << 31:
                     raise Unfit(f"limb {i} of a factor leaves no room for the sum of its parts")
                 for j, y in enumerate(_sizes(b)):
-                    columns[i + j] += terms * x * y
+                    columns[i + j] += terms * x * y << self.places.excess(i, j)
         return columns
 
     def _can_reduce(self, columns: list[int], bound: int) -> None:
@@ -201,7 +214,7 @@ class Redundant(Layout):
                     f"limb {i} of a product could reach {column + carry:#x}, "
                     "beyond a signed 64-bit lane"
                 )
-            carry = ((column + carry) >> self.radix) + 1
+            carry = ((column + carry) >> self.places.width(i)) + 1
         return carry
 
     def _reduces(self, bound: int) -> bool:
@@ -212,16 +225,16 @@ class Redundant(Layout):
 
     def _shape(self, ranges: LimbRanges) -> Shape:
         """Return the shape of any limbs in `ranges`, padded to whole registers."""
-        low = sum(least << self.radix * i for i, (least, _) in enumerate(ranges))
-        high = sum(most << self.radix * i for i, (_, most) in enumerate(ranges))
+        low, high = (self.places.value(ends) for ends in zip(*ranges))
         padded = (*ranges, *[(0, 0)] * (-len(ranges) % self.lane_count))
-        return Shape(len(padded), LANE_BYTES, self.radix, low, high, padded)
+        widths = self.modulus.mixed_widths(len(padded))
+        return Shape(len(padded), LANE_BYTES, self.radix, low, high, padded, widths=widths)
 
     def _carried(self, limbs: int, low: int, high: int) -> Shape:
         """Return the shape of the values from `low` to `high`, with every carry done."""
-        below_top = self.radix * (limbs - 1)
-        top = (low >> below_top, max(high >> below_top, 1))
-        shape = self._shape([*[(0, (1 << self.radix) - 1)] * (limbs - 1), top])
+        below_top = self.places.start(limbs - 1)
+        lower = [(0, (1 << width) - 1) for width in self.places.widths(limbs - 1)]
+        shape = self._shape([*lower, (low >> below_top, max(high >> below_top, 1))])
         return replace(shape, min=low, max=high)
 
 

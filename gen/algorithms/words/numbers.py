@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from limbforge.gen.ir.builder import Builder
 from limbforge.gen.ir.program import Value
@@ -155,9 +155,16 @@ def shift_left(k: Builder, x: Number, count: int) -> Number:
 
 def pack(k: Builder, digits: Sequence[Value], radix: int, bound: int, name: str) -> Number:
     """Return sum(digits[i] * 2^(radix * i)), where all but the last are below 2^radix."""
-    words = [k.zero] * (len(digits) * radix // k.bits + 2)
-    for i, digit in enumerate(digits):
-        index, skip = divmod(radix * i, k.bits)
+    return pack_at(k, digits, range(0, radix * len(digits), radix), bound, name)
+
+
+def pack_at(
+    k: Builder, digits: Sequence[Value], starts: Sequence[int], bound: int, name: str
+) -> Number:
+    """Return sum(digits[i] * 2^starts[i]), where no digit reaches into the next."""
+    words = [k.zero] * (max(starts, default=0) // k.bits + 2)
+    for digit, start in zip(digits, starts):
+        index, skip = divmod(start, k.bits)
         words[index] = k.or_shl(words[index], digit, skip)
         if skip:
             words[index + 1] = k.shr(digit, k.bits - skip)
@@ -168,3 +175,22 @@ def pack(k: Builder, digits: Sequence[Value], radix: int, bound: int, name: str)
 def cut(k: Builder, x: Number, radix: int, count: int, shift: int = 0) -> list[Value]:
     """Return the first `count` digits of x * 2^shift."""
     return [bit_field(k, x, radix * i - shift, radix) for i in range(count)]
+
+
+def cut_at(k: Builder, x: Number, starts: Sequence[int]) -> list[Value]:
+    """Return the digits that start at these bits. The last takes all that is left, up to a word."""
+    lower = [bit_field(k, x, start, end - start) for start, end in pairwise(starts)]
+    return [*lower, bit_field(k, x, starts[-1], k.bits)]
+
+
+def carried(k: Builder, limbs: Sequence[Value], starts: Sequence[int]) -> list[Value]:
+    """Return limbs of the same value, of which none reaches into the next.
+
+    Each limb must leave room in its word for the carry.
+    """
+    digits, total, width = [], k.zero, 0
+    for limb, (start, end) in zip(limbs, pairwise(starts)):
+        total = k.add_shr(limb, total, width) if total.max >> width else limb
+        width = end - start
+        digits.append(k.field(total, 0, width))
+    return [*digits, k.add_shr(limbs[-1], total, width) if total.max >> width else limbs[-1]]
