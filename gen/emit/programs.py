@@ -12,6 +12,7 @@ from limbforge.gen.ir.program import Callee, Program
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.program.field import Field
 from limbforge.gen.program.inlining import (
+    InlinedStep,
     can_inline,
     inline_steps,
     listed_order,
@@ -21,6 +22,7 @@ from limbforge.gen.program.linking import CallSite, LinkedProgram, Linker
 from limbforge.gen.program.lowering import lower_steps
 from limbforge.gen.program.notes import StepNote
 from limbforge.gen.program.operations import stated_as
+from limbforge.gen.program.sharing import shared_orders
 from limbforge.gen.program.storage import PlacedStep
 from limbforge.reading.errors import SpecError
 
@@ -109,9 +111,7 @@ def _inlined(
         return None
     if sum(kernel(placed).cost.instructions for placed in linked.placed.steps) > LONGEST_INLINED:
         return None
-    orders = [listed_order(linked)]
-    if field.core.window:  # an in-order core gains nothing, and has the fewer registers
-        orders.append(longest_path_first(linked, lambda placed: kernel(placed).cost.latency))
+    listed = [InlinedStep(placed, kernel(placed).plan) for placed in listed_order(linked)]
 
     def time_of(program: Program) -> int:
         """A formula's calls mostly wait for each other, so its latency counts in full."""
@@ -119,10 +119,13 @@ def _inlined(
         return cost.cycles + cost.latency
 
     try:
-        programs = [
-            inline_steps(field, linked, order, lambda placed: kernel(placed).plan)
-            for order in orders
-        ]
+        orders = shared_orders(field, linked, listed) if field.layout.lanes else [listed]
+        # An in-order core gains nothing from a further order, and has the fewer registers.
+        if field.core.window and not field.layout.lanes:
+            orders.append(
+                longest_path_first(linked, listed, lambda placed: kernel(placed).cost.latency)
+            )
+        programs = [inline_steps(field, linked, order) for order in orders]
         program = min(programs, key=time_of) if programs[1:] else programs[0]
         function = kernels.compile_program(field, linked.contract, program, care)
     except Unfit:

@@ -96,14 +96,14 @@ class ScalarUnit:
             case "lane0" | "lane1":
                 return [(longs(*operands)[ins.op == "lane1"],)]
             case "add_lane0" | "fold":
-                x, y = map(longs, operands)
-                return [(self._sum("add", x[0], y[ins.op == "fold"]),)]
+                xs, ys = map(longs, operands)
+                return [(self._sum("add", xs[0], ys[ins.op == "fold"]),)]
             case "join":
                 y, x = (self._lanes(each)[0] for each in operands)
                 return [(x, y)]
             case "straddle":
-                x, y = map(halves, operands)
-                return [(x[1], y[0])]
+                xs, ys = map(halves, operands)
+                return [(xs[1], ys[0])]
             case "transpose":
                 return list(zip(*map(halves, operands)))
         raise Unfit(f"the scalar unit has no counterpart of the vector operation '{ins.op}'")

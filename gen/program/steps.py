@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -49,6 +49,26 @@ class FieldStep:
     @property
     def operation(self) -> str:
         return self.does.operation if isinstance(self.does, Offer) else ""
+
+
+def side_by_side(first: FieldStep, second: FieldStep) -> FieldStep:
+    """Return two independent products or squares as one step, with a lane for each."""
+    assert isinstance(first.does, Offer)
+    factors = tuple(step.operands[end] for step in (first, second) for end in (0, -1))
+    both, results = Offer("mul2", first.does.level), first.results + second.results
+    return FieldStep(NodeKind.OPERATION, both, factors, results, first.position)
+
+
+def apart(step: FieldStep) -> list[FieldStep]:
+    """Undo `side_by_side`. Any other step stays as it is."""
+    if not isinstance(step.does, Offer) or step.operation != "mul2":
+        return [step]
+    products = []
+    for a, b, result in zip(step.operands[::2], step.operands[1::2], step.results):
+        operation, factors = ("sqr", (a,)) if a == b else ("mul", (a, b))
+        does = Offer(operation, step.does.level)
+        products.append(replace(step, does=does, operands=factors, results=(result,)))
+    return products
 
 
 class Delivery(NamedTuple):
@@ -141,13 +161,9 @@ class _Lister:
         self.listed.steps.append(FieldStep(node.role, action, tuple(operands), results, index))
 
     def _add_batch(self, first: int, second: int) -> None:
-        factors = [self.nodes[index].operands[end] for index in (first, second) for end in (0, -1)]
-        level = self.nodes[first].type
-        assert isinstance(level, FieldLevel)
-        step = FieldStep(
-            NodeKind.OPERATION, Offer("mul2", level), tuple(factors), (first, second), first
-        )
-        self.listed.steps.append(step)
+        self._add(first)
+        self._add(second)
+        self.listed.steps[-2:] = [side_by_side(*self.listed.steps[-2:])]
 
     def _copy(self, value: int, position: int) -> int:
         level, copy = self.nodes[value].type, next(self.fresh)

@@ -182,6 +182,14 @@ def timeline_on(routine: Routine, core: CoreModel) -> Timeline:
     return simulate(operations, core)
 
 
+def rough_timeline(program: Program, isa: Isa, core: CoreModel) -> Timeline:
+    """Time one block of IR as it stands: with no load, no spill and no frame."""
+    code = select(program, isa).code
+    graph = Dependencies(code, core, ())
+    operations, _ = _operations(code, graph, range(len(code)), ((), ()), isa, core)
+    return simulate(operations, core)
+
+
 def _operations(
     code: Sequence[Instruction],
     graph: Dependencies,

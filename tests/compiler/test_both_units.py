@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from limbforge.api import load
 from limbforge.build import build_verified
 from limbforge.gen.pipeline import Compiler
 
@@ -51,3 +52,36 @@ def test_both_units_beat_the_lanes_alone_on_a_long_prime(spec_of):
         )
 
     assert cycles("both_units") < 0.9 * min(cycles("three_products"), cycles("lanes"))
+
+
+FORMULA = """
+formula g(a, b, c: fp; swap: flag) -> (r, s) {
+  a, b = cswap(a, b, swap)
+  u = (a + b) * c
+  v = (a - b) * a
+  w = b^2
+  r = (u - v) * (w + 3 * u)
+  s = u * w - c^2
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("prime", "form"),
+    [("2^127 - 1", "plain"), pytest.param("2^130 - 5", "montgomery", marks=pytest.mark.full)],
+)
+def test_a_formula_multiplies_on_both_units_in_one_proved_block(tmp_path, prime, form):
+    path = tmp_path / "f.limb"
+    layout = f"redundant(radix = 27, form = {form})"
+    path.write_text(
+        f"field f {{\n prime = {prime}\n layout = {layout}\n kernels = mul\n}}{FORMULA}"
+    )
+    (spec,) = load(path, core="neoverse-n1")
+    build, report = build_verified(spec)
+    assert {result.status for result in report.results} == {"proved"}
+    function, limbs = build.functions["g"], build.field.layout.lanes.limbs
+    order = multipliers(function)
+    assert not function.callees
+    assert order.count("S") >= limbs**2
+    assert order.count("V") >= limbs**2
+    assert turns(order) > limbs
