@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 
 from limbforge.gen.ir.program import Instruction, Kind, Value
 from limbforge.gen.targets.target import RegisterFile
@@ -25,26 +26,28 @@ def assign(
     busy: dict[RegisterFile, set[int]] = {file: set() for file in files.values()}
     busy[files[Kind.WORD]].update(registers.values())
     registers |= fixed or {}
+    busy_by_kind = {kind: busy[file] for kind, file in files.items()}
     for at, ins in enumerate(code):
         assert ins.form
-        tied = {ins.outs[out]: ins.ins[index] for out, index in ins.form.tied}
-        assert all(last_use[value] == at for value in tied.values()), "a live value is destroyed"
         for value in ins.ins:
-            if last_use[value] == at and value not in tied.values():
-                busy[files[value.kind]].discard(registers[value])
+            if last_use[value] == at:
+                busy_by_kind[value.kind].discard(registers[value])
+        for out, index in ins.form.tied:
+            assert last_use[ins.ins[index]] == at, "a live value is destroyed"
+            value = ins.outs[out]
+            registers[value] = registers[ins.ins[index]]
+            busy_by_kind[value.kind].add(registers[value])
         for value in ins.outs:
-            file = files[value.kind]
-            if value in tied:
-                registers[value] = registers[tied[value]]
-            elif value not in registers:
-                choices = file.registers
-                if allowed and value in allowed:
-                    reused = (s.overwrites for s in ins.form.short if s.overwrites is not None)
-                    wished = [registers[ins.ins[index]] for index in reused]
-                    choices = (*(n for n in wished if n in allowed[value]), *allowed[value])
-                registers[value] = next(n for n in choices if n not in busy[file])
-                busy[file].add(registers[value])
+            if value in registers:
+                continue
+            choices, taken = files[value.kind].registers, busy_by_kind[value.kind]
+            if allowed and value in allowed:
+                reused = (s.overwrites for s in ins.form.short if s.overwrites is not None)
+                wished = [registers[ins.ins[index]] for index in reused]
+                choices = (*(n for n in wished if n in allowed[value]), *allowed[value])
+            registers[value] = next(filterfalse(taken.__contains__, choices))
+            taken.add(registers[value])
         for value in ins.outs:
             if value not in last_use:
-                busy[files[value.kind]].discard(registers[value])
+                busy_by_kind[value.kind].discard(registers[value])
     return registers

@@ -201,16 +201,19 @@ def _operations(
     """Also return the first operation of each instruction. `order` places each in `graph`."""
 
     def untracked(names: Iterable[str]) -> list[MicroOp]:
-        return [MicroOp(name, core.timing(name), ()) for name in names]
+        return [(name, core.timing(name), ()) for name in names]
 
     prologue, epilogue = ([name for line in lines for name in line.timings] for lines in frame)
     operations = untracked(prologue)
     first: dict[int, int] = {}
     for at, ins in zip(order, code):
         assert ins.form
+        count = len(ins.form.sizes)
         if ins.address and isa.is_far(ins):
-            operations += untracked(["alu"] * (len(isa.sizes(ins)) - len(ins.form.sizes)))
+            operations += untracked(["alu"] * (len(isa.sizes(ins)) - count))
         first[at] = len(operations)
-        before = [(first[source], wait) for source, wait in graph.before[at]]
-        operations += [MicroOp(graph.classes[at], graph.timings[at], before)] * len(ins.form.sizes)
+        before = []
+        for source, wait in graph.before[at]:
+            before.append((first[source], wait))
+        operations += [(graph.classes[at], graph.timings[at], before)] * count
     return operations + untracked(epilogue), list(first.values())

@@ -26,7 +26,7 @@ from limbforge.gen.model.errors import Unfit
 from limbforge.gen.schedulers import backend, flash
 from limbforge.gen.schedulers.backend import Tuning
 from limbforge.gen.schedulers.keeping import Keeping
-from limbforge.gen.schedulers.pipeline import MicroOp, Timeline, simulate
+from limbforge.gen.schedulers.pipeline import Timeline, simulate
 from limbforge.gen.schedulers.routine import Routine
 from limbforge.gen.schedulers.shortening import shortened, with_encodings
 from limbforge.gen.schedulers.spilling import POINTER, Fitted, Surroundings
@@ -192,7 +192,7 @@ class _Joiner:
             self.prologue,
             self.epilogue,
             self.stack_bytes,
-            Timeline(events=[], latency=cycles, cycles=cycles, stalls=0, flash_stalls=waits),
+            Timeline(records=[], latency=cycles, cycles=cycles, stalls=0, flash_stalls=waits),
             issue=[],
             floor=0,
             use=self.use,
@@ -387,6 +387,6 @@ class _Joiner:
     def _reading(self, classes: tuple[str, ...]) -> int:
         """Return the cycles of independent instructions."""
         if classes and classes not in self._readings:
-            operations = [MicroOp(name, self.core.timing(name), ()) for name in classes]
+            operations = [(name, self.core.timing(name), ()) for name in classes]
             self._readings[classes] = simulate(operations, self.core).cycles
         return self._readings.get(classes, 0)

@@ -12,14 +12,17 @@ from limbforge.gen.targets.core import CoreModel
 Cell = tuple[str, int]  # four bytes of a region
 Overlaps = frozenset[tuple[str, str, int]] | tuple[()]
 STORE_TO_LOAD = 1  # on top of the load's own latency
+MOST_ADDRESSES = 8192  # whose cells are kept at hand
 
 
-def cells_read(address: Address) -> list[Cell]:
+@lru_cache(maxsize=MOST_ADDRESSES)
+def cells_read(address: Address) -> tuple[Cell, ...]:
     first, last = address.offset // 4, (address.offset + address.size - 1) // 4
-    return [(address.region, cell) for cell in range(first, last + 1)]
+    return tuple((address.region, cell) for cell in range(first, last + 1))
 
 
-def cells_written(address: Address, overlaps: Overlaps) -> list[Cell]:
+@lru_cache(maxsize=MOST_ADDRESSES)
+def cells_written(address: Address, overlaps: Overlaps) -> tuple[Cell, ...]:
     """Return the cells that a store changes, under every allowed aliasing."""
     cells = cells_read(address)
     for other, shift in _by_region(overlaps).get(address.region, ()):
@@ -43,30 +46,35 @@ class Dependencies:
 
     def __init__(self, code: Sequence[Instruction], core: CoreModel, overlaps: Overlaps) -> None:
         self.classes = [ins.form.timing if ins.form else "" for ins in code]
-        self.timings = [core.timing(name) for name in self.classes]
+        by_class = {name: core.timing(name) for name in set(self.classes)}
+        self.timings = [by_class[name] for name in self.classes]
         self.before: list[list[tuple[int, int]]] = []
-        producers: dict[Value, int] = {}
+        producers: dict[Value, tuple[int, int]] = {}  # the instruction, and its latency
         readers: defaultdict[Value | Cell, list[int]] = defaultdict(list)
         writers: dict[Cell, int] = {}
         for at, ins in enumerate(code):
             assert ins.form
-            tied = [ins.ins[index] for _, index in ins.form.tied]
+            tied, edges = [], []
             # An instruction that destroys its input comes after the input's other readers.
-            edges = [(reader, 0) for value in tied for reader in readers[value]]
+            for _, index in ins.form.tied:
+                tied.append(ins.ins[index])
+                for reader in readers[ins.ins[index]]:
+                    edges.append((reader, 0))
             for index, value in enumerate(ins.ins):
                 readers[value].append(at)
-                if (source := producers.get(value)) is None:
+                if value not in producers:
                     continue
-                timing = self.timings[source]
-                latency = timing.latency + len((code[source].form or ins.form).sizes) - 1
-                if timing.accumulate and value in tied and self._same_unit(source, at):
-                    latency = timing.accumulate
+                source, latency = producers[value]
+                accumulate = self.timings[source].accumulate
+                if accumulate and value in tied and self._same_unit(source, at):
+                    latency = accumulate
                 elif ins.address and index == (not ins.outs):
                     latency += core.address_delay
                 elif ins.address and not ins.outs:
                     latency = max(latency - core.store_slack, 0)
                 edges.append((source, latency))
-            producers.update(dict.fromkeys(ins.outs, at))
+            for value in ins.outs:
+                producers[value] = at, self.timings[at].latency + len(ins.form.sizes) - 1
             if ins.address and ins.outs:
                 for cell in cells_read(ins.address):
                     readers[cell].append(at)

@@ -14,6 +14,8 @@ from limbforge.gen.schedulers.pipeline import InOrder
 from limbforge.gen.schedulers.pressure import PressureGuard
 from limbforge.gen.targets.core import CoreModel
 
+NEVER = 1 << 30
+
 
 @dataclass(frozen=True)
 class Priorities:
@@ -31,21 +33,30 @@ def schedule(
     ready = [at for at in range(count) if not blockers[at]]
     operands_at, done = [0] * count, [False] * (count + 1)
     pipeline, order, head = InOrder(core), [], 0
+    classes, timings, least_rank = graph.classes, graph.timings, min(rank, default=0)
     while ready:
+        # The earliest wins, then the lowest rank, then the first. The head is always allowed.
         structural: dict[str, int] = {}
-        choices = []
-        for at in ready:
-            if at > head + priorities.window:
+        at, cycle, horizon = head, NEVER, head + priorities.window
+        soonest = pipeline.cycle if pipeline.slots_left > 0 else pipeline.cycle + 1
+        for candidate in ready:
+            if candidate > horizon:
                 break
-            name = graph.classes[at]
+            start = operands_at[candidate]
+            if start > cycle:
+                continue
+            name = classes[candidate]
             if name not in structural:
-                structural[name] = pipeline.earliest(name, graph.timings[at])
-            choices.append((max(structural[name], operands_at[at]), rank[at], at))
-        cycle, _, at = next(
-            choice for choice in sorted(choices) if pressure.allows(choice[2], head)
-        )
+                structural[name] = pipeline.earliest(name, timings[candidate])
+            if structural[name] > start:
+                start = structural[name]
+            is_better = start < cycle or (start == cycle and rank[candidate] < rank[at])
+            if is_better and pressure.allows(candidate, head):
+                at, cycle = candidate, start
+                if cycle == soonest and rank[at] == least_rank:
+                    break
 
-        pipeline.issue(graph.classes[at], graph.timings[at], cycle)
+        pipeline.issue(classes[at], timings[at], cycle)
         pressure.schedule(at, head)
         order.append(at)
         ready.remove(at)
@@ -53,7 +64,8 @@ def schedule(
         while done[head]:
             head += 1
         for successor, latency in after[at]:
-            operands_at[successor] = max(operands_at[successor], cycle + latency)
+            if cycle + latency > operands_at[successor]:
+                operands_at[successor] = cycle + latency
             blockers[successor] -= 1
             if not blockers[successor]:
                 insort(ready, successor)

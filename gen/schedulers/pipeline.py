@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property, reduce
+from operator import or_
+from typing import NamedTuple, TypeAlias
 
 from limbforge.gen.targets.core import MULTIPLIES, CoreModel, Timing
 
 CALLS = 3  # back-to-back calls over which an out-of-order core's throughput is read
+CYCLES_AHEAD = 1024  # by which the record of a port grows at a time
 
 
-class MicroOp(NamedTuple):
-    name: str  # the timing class
-    timing: Timing
-    before: Sequence[tuple[int, int]]  # the operations that it waits for, and how long
+# Its timing class, its timing, and the operations that it waits for, each with how long. A plain
+# tuple, because a search makes millions of them.
+MicroOp: TypeAlias = tuple[str, Timing, Sequence[tuple[int, int]]]
 
 
 class Event(NamedTuple):
@@ -27,11 +29,15 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
-    events: list[Event]
+    records: Sequence[tuple[int, str, int, int]]  # the fields of each event, which few callers read
     latency: int  # one call on an empty pipeline
     cycles: int  # one of many independent calls; the same on an in-order core
     stalls: int  # cycles in which nothing issues, for want of an operand
     flash_stalls: int = 0  # those of its cycles that it waits for flash
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return [Event(*record) for record in self.records]
 
     @property
     def score(self) -> float:
@@ -52,7 +58,7 @@ class InOrder:
         """
         ports, free = timing.ports, self.free
         cycle = free[ports[0]]
-        for port in ports[1:]:
+        for port in ports:
             if free[port] < cycle:
                 cycle = free[port]
         if cycle <= self.cycle:
@@ -80,26 +86,28 @@ def simulate(operations: Sequence[MicroOp], core: CoreModel) -> Timeline:
 
 def multiplier_floor(operations: Sequence[MicroOp]) -> int:
     """Return the cycles for which the busiest multiplier is held: no order can do better."""
-    busy: Counter[str] = Counter()
+    busy: defaultdict[str, int] = defaultdict(int)
     for name, timing, _ in operations:
-        busy[timing.ports] += timing.busy * (name in MULTIPLIES)
-    return max(-(-cycles // len(ports)) for ports, cycles in busy.items()) if busy else 0
+        if name in MULTIPLIES:
+            busy[timing.ports] += timing.busy
+    return max((-(-cycles // len(ports)) for ports, cycles in busy.items()), default=0)
 
 
 def _in_order(operations: Sequence[MicroOp], core: CoreModel) -> Timeline:
-    pipeline, events = InOrder(core), list[Event]()
+    pipeline, issued, records, stalls = InOrder(core), list[int](), [], 0
     for name, timing, before in operations:
-        structural, now = pipeline.earliest(name, timing), pipeline.cycle
+        structural, following = pipeline.earliest(name, timing), pipeline.cycle + 1
         cycle = structural
         for source, wait in before:
-            cycle = max(cycle, events[source].cycle + wait)
-        idle = max(cycle - now - 1, 0)
-        port_wait = min(idle, max(structural - now - 1, 0))
-        events.append(
-            Event(cycle, pipeline.issue(name, timing, cycle), idle - port_wait, port_wait)
-        )
+            if issued[source] + wait > cycle:
+                cycle = issued[source] + wait
+        port_wait = structural - following if structural > following else 0
+        operand_wait = cycle - following - port_wait if cycle > following else 0
+        stalls += operand_wait
+        issued.append(cycle)
+        records.append((cycle, pipeline.issue(name, timing, cycle), operand_wait, port_wait))
     cycles = max(pipeline.free.values())
-    return Timeline(events, cycles, cycles, sum(event.operand_wait for event in events))
+    return Timeline(records, cycles, cycles, stalls)
 
 
 def _out_of_order(operations: Sequence[MicroOp], core: CoreModel) -> Timeline:
@@ -108,38 +116,46 @@ def _out_of_order(operations: Sequence[MicroOp], core: CoreModel) -> Timeline:
     An instruction that several ports can run takes them in turn, with no foresight: it may hold up
     a later one that has no choice.
     """
-    taken: defaultdict[str, set[int]] = defaultdict(set)
-    retired = [0] * core.window  # when each slot of the window is free again
+    width, window = core.width, core.window
+    taken: defaultdict[str, bytearray] = defaultdict(bytearray)  # by port: 1 for each busy cycle
+    retired, last_retired = [0] * window, 0  # when each slot of the window is free again
     turns: dict[str, str] = {}
-    dispatched = 0  # in slots: `core.width` to a cycle
-    finished, first_call = [], list[Event]()
+    dispatched = 0  # in slots: `width` to a cycle
+    finished, records = [], []
     for call in range(CALLS):
         issued: list[int] = []
         for _, timing, before in operations:
-            dispatched = max(dispatched, retired[timing.slots - 1 - core.window] * core.width)
-            arrival = cycle = dispatched // core.width
-            dispatched += timing.slots
+            slots, busy = timing.slots, timing.busy
+            if retired[slots - 1 - window] * width > dispatched:
+                dispatched = retired[slots - 1 - window] * width
+            arrival = ready = dispatched // width
+            dispatched += slots
             for source, wait in before:
-                cycle = max(cycle, issued[source] + wait)
-            ready = cycle
-            ports = turns.get(timing.ports, timing.ports)
-            while not (port := _free_port(taken, ports, timing.busy, cycle)):
-                cycle += 1
-            turns[timing.ports] = ports.replace(port, "") + port
-            taken[port].update(range(cycle, cycle + timing.busy))
+                if issued[source] + wait > ready:
+                    ready = issued[source] + wait
+
+            ports, gap = turns.get(timing.ports, timing.ports), b"\0" * busy
+            port, cycle = "", 0
+            for each in ports:
+                while (start := taken[each].find(gap, ready)) < 0:
+                    taken[each] += bytes(CYCLES_AHEAD)
+                if not port or start < cycle:
+                    port, cycle = each, start
+                    if cycle == ready:
+                        break
+            if port != ports[-1]:
+                turns[timing.ports] = ports.replace(port, "") + port
+            taken[port][cycle : cycle + busy] = b"\1" * busy
+
             issued.append(cycle)
-            retired += [max(retired[-1], cycle + timing.latency + 1)] * timing.slots
+            if cycle + timing.latency >= last_retired:
+                last_retired = cycle + timing.latency + 1
+            retired += [last_retired] * slots
             if call == 0:
-                first_call.append(Event(cycle, port, ready - arrival, cycle - ready))
-        finished.append(retired[-1])
+                records.append((cycle, port, ready - arrival, cycle - ready))
+        finished.append(last_retired)
         if call == 0:
-            idle = max(issued) + 1 - len(set().union(*taken.values()))
+            rows = (int.from_bytes(row, "little") for row in taken.values())
+            idle = max(issued) + 1 - reduce(or_, rows).bit_count()
     steady = -((finished[0] - finished[-1]) // (CALLS - 1))
-    return Timeline(first_call, finished[0], steady, max(idle, 0))
-
-
-def _free_port(taken: dict[str, set[int]], ports: str, busy: int, cycle: int) -> str:
-    for port in ports:
-        if cycle not in taken[port] and taken[port].isdisjoint(range(cycle + 1, cycle + busy)):
-            return port
-    return ""
+    return Timeline(records, finished[0], steady, max(idle, 0))

@@ -9,7 +9,10 @@ from itertools import accumulate
 from limbforge.gen.ir.program import Instruction, Kind, Value
 from limbforge.gen.targets.target import RegisterFile
 
-DONE = -(1 << 20)
+# The guard keeps its counts in bytes, which can be searched and shifted without a loop in Python.
+DONE = 255  # in place of the count of an instruction that has been scheduled
+_ONE_MORE = bytes([*range(1, DONE + 1), DONE])
+_ONE_FEWER = bytes([0, *range(DONE - 1), DONE])
 
 
 def profile(
@@ -18,10 +21,16 @@ def profile(
     """Return how many registers of each file hold a value just after each instruction."""
     last_use = {value: at for at, ins in enumerate(code) for value in ins.ins}
     changes = {file: [0] * (len(code) + 1) for file in files.values()}
-    births = [(0, value) for value in incoming if value in last_use]
-    for at, value in births + [(at, value) for at, ins in enumerate(code) for value in ins.outs]:
-        changes[files[value.kind]][at] += 1
-        changes[files[value.kind]][last_use.get(value, at + 1)] -= 1
+    by_kind = {kind: changes[file] for kind, file in files.items()}
+    for value in incoming:
+        if value in last_use:
+            by_kind[value.kind][0] += 1
+            by_kind[value.kind][last_use[value]] -= 1
+    for at, ins in enumerate(code):
+        for value in ins.outs:
+            steps = by_kind[value.kind]
+            steps[at] += 1
+            steps[last_use.get(value, at + 1)] -= 1
     return {file: list(accumulate(steps[:-1])) for file, steps in changes.items()}
 
 
@@ -39,10 +48,11 @@ class PressureGuard:
         spare: int,
     ) -> None:
         self.code, self.files = code, files
-        self.ahead = profile(code, files, incoming)
+        live = profile(code, files, incoming)
+        self.ahead = {file: bytearray(counts) for file, counts in live.items()}
         self.limit = {
-            file: min(max(file.scratch, *counts) + spare, len(file.registers))
-            for file, counts in self.ahead.items()
+            file: min(max([file.scratch, *counts]) + spare, len(file.registers))
+            for file, counts in live.items()
         }
         self.readers: defaultdict[Value, list[int]] = defaultdict(list)
         self.inputs = [tuple(dict.fromkeys(ins.ins)) for ins in code]
@@ -51,8 +61,10 @@ class PressureGuard:
                 self.readers[value].append(at)
         self.live = dict.fromkeys(self.ahead, 0)
         self.live[files[Kind.WORD]] = sum(value in self.readers for value in incoming)
+        self._growths: dict[int, dict[RegisterFile, int]] = {}
 
-    def growth(self, at: int) -> dict[RegisterFile, int]:
+    def _growth(self, at: int) -> dict[RegisterFile, int]:
+        """Return how many more registers of each file are taken after an instruction."""
         growth: dict[RegisterFile, int] = {}
         for value in self.code[at].outs:
             file = self.files[value.kind]
@@ -63,27 +75,39 @@ class PressureGuard:
         return growth
 
     def allows(self, at: int, head: int) -> bool:
-        return at == head or all(
-            more <= 0 or max(self.live[file], *self.ahead[file][head:at]) + more <= self.limit[file]
-            for file, more in self.growth(at).items()
-        )
+        if at == head:
+            return True
+        if at not in self._growths:
+            self._growths[at] = self._growth(at)
+        for file, more in self._growths[at].items():
+            # No count is above the limit, so only these few leave too little room.
+            too_full = self.limit[file]
+            while more > 0:
+                if self.live[file] >= too_full or self.ahead[file].find(too_full, head, at) >= 0:
+                    return False
+                more, too_full = more - 1, too_full - 1
+        return True
 
     def schedule(self, at: int, head: int) -> None:
         for value in self.code[at].outs:
             if self.readers[value]:
-                self.live[self.files[value.kind]] += 1
-                self._shift(value, head, at, 1)
+                file = self.files[value.kind]
+                self.live[file] += 1
+                if head < at:
+                    self._shift(file, head, at, _ONE_MORE)
         for value in self.inputs[at]:
-            readers = self.readers[value]
+            file, readers = self.files[value.kind], self.readers[value]
             was_last = readers[-1] == at
             readers.remove(at)
-            self.live[self.files[value.kind]] -= not readers
-            if was_last:
-                self._shift(value, readers[-1] if readers else head, at, -1)
+            if not readers:
+                self.live[file] -= 1
+            elif len(readers) == 1:  # which will now free its register
+                self._growths.pop(readers[0], None)
+            if was_last and head < at:
+                self._shift(file, readers[-1] if readers else head, at, _ONE_FEWER)
         for counts in self.ahead.values():
             counts[at] = DONE
 
-    def _shift(self, value: Value, start: int, stop: int, by: int) -> None:
-        if start < stop:
-            counts = self.ahead[self.files[value.kind]]
-            counts[start:stop] = [count + by for count in counts[start:stop]]
+    def _shift(self, file: RegisterFile, start: int, stop: int, table: bytes) -> None:
+        counts = self.ahead[file]
+        counts[start:stop] = counts[start:stop].translate(table)

@@ -115,7 +115,7 @@ class Refinement:
         needed: set[Value | Cell] = set()
         code = []
         for ins in reversed(self.code):
-            cells = cells_read(ins.address) if ins.address else []
+            cells = cells_read(ins.address) if ins.address else ()
             if ins.op in FETCHES and needed.isdisjoint(ins.outs):
                 continue
             if ins.op == "spill":

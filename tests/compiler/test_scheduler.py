@@ -8,7 +8,7 @@ from limbforge.gen.emit import assembly, kernels
 from limbforge.gen.model.spec import KernelSpec
 from limbforge.gen.pipeline import Compiler
 from limbforge.gen.program import catalog
-from limbforge.gen.schedulers.pipeline import MicroOp, simulate
+from limbforge.gen.schedulers.pipeline import simulate
 from limbforge.gen.targets import TARGETS
 
 CORES = {name: core for t in TARGETS.values() if t.isa for name, core in t.cores.items()}
@@ -51,7 +51,7 @@ def cycles(core, classes, chained=False):
     operations = []
     for i, name in enumerate(classes):
         waits = [(i - 1, operations[-1].timing.latency)] if chained and i else []
-        operations.append(MicroOp(name, CORES[core].timing(name), waits))
+        operations.append((name, CORES[core].timing(name), waits))
     return simulate(operations, CORES[core])
 
 
