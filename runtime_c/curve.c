@@ -1,5 +1,7 @@
 #include "curve.h"
 
+#include "constants.h"
+
 void sike_basis_from_bytes(point_t basis[BASIS_POINTS], const uint8_t in[BASIS_BYTES])
 {
     for (unsigned i = 0; i < BASIS_POINTS; i++) {
@@ -63,15 +65,21 @@ static void copy_point(point_t *out, const point_t *point)
 
 void sike_double(point_t *out, const point_t *point, const curve_t *curve, unsigned times)
 {
-    fp2_t c24;
-
     if (times == 0) {
         copy_point(out, point);
     }
+#ifdef SIKE_AFFINE
+    for (; times > 0; times--, point = out) {
+        sike_gf_twice(out->x, out->z, point->x, point->z, curve->plus);
+    }
+#else
+    fp2_t c24;
+
     fp2_sub(c24, curve->plus, curve->minus);
     for (; times > 0; times--, point = out) {
         sike_gf_twice(out->x, out->z, point->x, point->z, curve->plus, c24);
     }
+#endif
 }
 
 void sike_triple(point_t *out, const point_t *point, const curve_t *curve, unsigned times)
@@ -80,7 +88,11 @@ void sike_triple(point_t *out, const point_t *point, const curve_t *curve, unsig
         copy_point(out, point);
     }
     for (; times > 0; times--, point = out) {
+#ifdef SIKE_AFFINE
+        sike_gf_triple(out->x, out->z, point->x, point->z, curve->plus);
+#else
         sike_gf_triple(out->x, out->z, point->x, point->z, curve->plus, curve->minus);
+#endif
     }
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     fp2_t x, z;
 } point_t;
 
-/* (A + 2C : A - 2C) */
+/* (A + 2C : A - 2C). With SIKE_AFFINE, C is always 1. */
 typedef struct {
     fp2_t plus, minus;
 } curve_t;

@@ -7,7 +7,7 @@ typedef struct {
     fp2_t k0, k1, k2;
 } step_t;
 
-/* The steps of one degree. */
+/* The steps of one degree. `make` replaces the curve with the step's codomain. */
 typedef struct {
     unsigned degree;
     void (*make)(step_t *step, curve_t *codomain, const point_t *kernel);
@@ -22,6 +22,41 @@ typedef struct {
     const observer_t *observer;
 } walk_t;
 
+#ifdef SIKE_AFFINE
+/* Each `make` inverts once, which keeps C = 1 and leaves `push` one constant fewer. */
+static void make3(step_t *step, curve_t *curve, const point_t *kernel)
+{
+    sike_gf_make3(curve->plus, curve->minus, step->k0, kernel->x, kernel->z, curve->plus);
+}
+
+static void push3(point_t *point, const step_t *step)
+{
+    sike_gf_push3(point->x, point->z, point->x, point->z, step->k0);
+}
+
+static void make4(step_t *step, curve_t *codomain, const point_t *kernel)
+{
+    sike_gf_make4(codomain->plus, codomain->minus, step->k0, step->k1, kernel->x, kernel->z);
+}
+
+static void push4(point_t *point, const step_t *step)
+{
+    sike_gf_push4(point->x, point->z, point->x, point->z, step->k0, step->k1);
+}
+
+#if SIKE_E2 % 2 == 1
+static void make2(step_t *step, curve_t *codomain, const point_t *kernel)
+{
+    sike_gf_make2(codomain->plus, codomain->minus, step->k0, kernel->x, kernel->z);
+}
+
+static void push2(point_t *point, const step_t *step)
+{
+    sike_gf_push2(point->x, point->z, point->x, point->z, step->k0);
+}
+#endif
+
+#else /* projective */
 static void make3(step_t *step, curve_t *codomain, const point_t *kernel)
 {
     sike_gf_make3(codomain->plus, codomain->minus, step->k0, step->k1, kernel->x, kernel->z);
@@ -43,8 +78,6 @@ static void push4(point_t *point, const step_t *step)
     sike_gf_push4(point->x, point->z, point->x, point->z, step->k0, step->k1, step->k2);
 }
 
-static const family_t degree3 = {3, make3, push3}, degree4 = {4, make4, push4};
-
 #if SIKE_E2 % 2 == 1
 static void make2(step_t *step, curve_t *codomain, const point_t *kernel)
 {
@@ -55,7 +88,11 @@ static void push2(point_t *point, const step_t *step)
 {
     sike_gf_push2(point->x, point->z, point->x, point->z, step->k0, step->k1);
 }
+#endif
+#endif /* SIKE_AFFINE */
 
+static const family_t degree3 = {3, make3, push3}, degree4 = {4, make4, push4};
+#if SIKE_E2 % 2 == 1
 static const family_t degree2 = {2, make2, push2};
 #endif
 

@@ -76,7 +76,7 @@ def measure_kem(export: Export) -> KemReport:
         KemOperation(name, stack_bytes, _profile(emulator, export, blocks))
         for name, (blocks, stack_bytes) in zip(OPERATIONS, recorder.finished)
     )
-    name = export.scheme.name
+    name = export.scheme.title
     return KemReport(name, export.target, export.core, operations, emulator.image_bytes)
 
 

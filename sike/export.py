@@ -57,7 +57,9 @@ def export(order: Order, *, cc: str | None = None, progress: Progress | None = N
         files |= {name: text for name, text in build.files.items() if name.endswith(_SUFFIXES)}
     manifests = {b.field.name: json.loads(b.files[f"{b.field.name}.json"]) for b in builds}
     files |= scheme.tables(manifests)
-    heading = f"{SIKE_MARK}: {scheme.name} for {target}. SIKE is broken: a test workload only. */\n"
+    heading = (
+        f"{SIKE_MARK}: {scheme.title} for {target}. SIKE is broken: a test workload only. */\n"
+    )
     return Export(
         scheme,
         target,

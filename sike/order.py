@@ -9,14 +9,16 @@ from limbforge.gen.dsl.formulas.reader import read_definitions
 from limbforge.gen.dsl.layers import SpecFile, options_layer
 from limbforge.gen.dsl.request import SPECS, Request, shipped
 from limbforge.gen.dsl.resolve import resolve
+from limbforge.gen.model.formulas import TypedFormula
 from limbforge.gen.model.spec import KernelSpec, Spec, Term
 from limbforge.gen.targets import TARGETS
 from limbforge.reading.errors import Place, SpecError
 from limbforge.reading.text import Source
 from limbforge.sike import sets
-from limbforge.sike.scheme import FIELD, Scheme
+from limbforge.sike.scheme import FIELD, Scheme, with_affine_isogenies
 from limbforge.sike.strategy import Strategy, points_held
 
+PROJECTIVE, AFFINE = "projective", "affine"
 _DEGREE_2_FORMULAS = ("make2", "push2")
 
 
@@ -30,6 +32,7 @@ class Order:
     effort: str | None = None
     strategy_a: Strategy | None = None  # None: optimal for the core
     strategy_b: Strategy | None = None
+    isogenies: str = PROJECTIVE  # or AFFINE
 
     @cached_property
     def scheme(self) -> Scheme:
@@ -38,17 +41,26 @@ class Order:
         else:
             scheme = sets.by_prime(self._resolve(None, self.prime or "").prime)
         self._check_strategies(scheme)
-        return scheme
+        if self.isogenies != AFFINE:
+            return scheme
+        if scheme.fixed_strategy_b:  # the known answers show how the points are scaled
+            cause = f"the ciphertexts of {scheme.name} depend on the projective formulas"
+            raise SpecError(
+                cause, Place("--isogenies"), "leave this option out, or use a plain set"
+            )
+        return with_affine_isogenies(scheme)
 
     def specs(self) -> list[Spec]:
         """The field of the curves, then any others; each with only what the runtime calls."""
         scheme, parameters = self.scheme, self.scheme.parameters
         spec = self._resolve(_shipped_spec(parameters.prime), parameters.prime_text)
-        files = (Source.read(SPECS / "formulas" / file) for file in scheme.formula_files)
-        blocks = [block for file in files for block in SpecFile.parse(file).definitions["formula"]]
         is_small = spec.platform.is_small
-        defined = read_definitions({"formula": blocks}, spec.prime, {}, is_small=is_small)
-        formulas = [*defined.formulas]
+        by_name = {
+            formula.name: formula
+            for file in scheme.formula_files
+            for formula in _read_formulas(file, spec.prime, is_small=is_small)
+        }
+        formulas = [*by_name.values()]
         if parameters.e2 % 2 == 0:
             formulas = [formula for formula in formulas if formula.name not in _DEGREE_2_FORMULAS]
         if TARGETS[spec.target].is_microcontroller or is_small:
@@ -98,6 +110,11 @@ class Order:
                     points_held(strategy, steps)
             except ValueError as error:
                 raise SpecError(str(error), Place(option)) from None
+
+
+def _read_formulas(file: str, prime: int, *, is_small: bool) -> tuple[TypedFormula, ...]:
+    definitions = SpecFile.parse(Source.read(SPECS / "formulas" / file)).definitions
+    return read_definitions(definitions, prime, {}, is_small=is_small).formulas
 
 
 def _shipped_spec(prime: int) -> str | None:

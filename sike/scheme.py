@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from limbforge.gen.model.spec import KernelSpec
@@ -51,12 +51,26 @@ class Scheme:
     ciphertext_bytes: int
     sources: tuple[str, ...]  # below runtime_c/; they are exported into one flat folder
     kernels: tuple[str, ...] = CORE_KERNELS  # what the C calls in FIELD, besides formulas
-    formula_files: tuple[str, ...] = ("sike.limb",)  # in specs/formulas/
+    # In specs/formulas/. A formula replaces the one of its name in an earlier file.
+    formula_files: tuple[str, ...] = ("sike.limb",)
+    is_affine: bool = False  # whether the isogenies keep the curve's C at 1
     extra_fields: tuple[ExtraField, ...] = ()
     tables: Callable[[Manifests], dict[str, str]] = _no_tables  # generated files: name to text
     fixed_strategy_b: Strategy | None = None  # where the known answers depend on it
     extra_stack_elements: int = 0  # Fp2 elements of stack to wipe, beyond what plain SIDH uses
     line_ending: str = "\r\n"  # of the known-answer file
+
+    @property
+    def title(self) -> str:
+        """The name, with the form of the isogenies unless that is the usual one."""
+        return f"{self.name} with affine isogenies" if self.is_affine else self.name
+
+
+def with_affine_isogenies(scheme: Scheme) -> Scheme:
+    """The same keys and answers, from formulas that invert once at each step."""
+    return replace(
+        scheme, formula_files=(*scheme.formula_files, "sike_affine.limb"), is_affine=True
+    )
 
 
 def plain(name: str, parameters: Parameters) -> Scheme:

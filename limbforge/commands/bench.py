@@ -16,7 +16,7 @@ from limbforge.bench.program import program_files
 from limbforge.build import VerificationError, build_verified
 from limbforge.cli import BadInput
 from limbforge.commands.options import field_options
-from limbforge.commands.sike_options import WARNING, export_or_exit
+from limbforge.commands.sike_options import WARNING, export_or_exit, isogenies_option
 from limbforge.gen.model.spec import Spec
 from limbforge.gen.pipeline import Compiler
 from limbforge.gen.targets import TARGETS
@@ -24,7 +24,7 @@ from limbforge.output import leftovers, write_files
 from limbforge.progress import show_progress
 from limbforge.provenance import with_source
 from limbforge.sike.bench import measure_kem
-from limbforge.sike.order import Order
+from limbforge.sike.order import PROJECTIVE, Order
 from limbforge.workers import run_all
 
 _ARM_TARGETS = tuple(name for name, target in TARGETS.items() if target.isa)
@@ -40,20 +40,25 @@ def _other_subjects(fields: Callable[..., None]) -> Callable[..., None]:
     @wraps(fields)
     def dispatch(sizes: tuple[int, ...], **given: Any) -> None:
         spec = given["spec"] or ""
-        is_kem = spec.lower().startswith("sikep") and not Path(spec).is_file()
-        if not (sizes or is_kem):
+        is_set = spec.lower().startswith("sikep") and not Path(spec).is_file()
+        refused = {"--name": "name", "--profile": "profile"}
+        refused |= {"--export": "folder", "--run": "run", "--cc": "cc"}
+        if sizes:
+            subject = "--generation"
+            refused |= {"--prime": "prime", "SPEC": "spec", "--isogenies": "isogenies"}
+        elif is_set:
+            subject = "a SIKE set"
+            refused |= {"--prime": "prime"}
+        elif given["isogenies"]:
+            subject = "--isogenies"
+            if spec or given["prime"] is None:
+                raise click.UsageError("--isogenies needs a SIKE set, such as SIKEp434, or --prime")
+        else:
+            del given["isogenies"]
             return fields(**given)
-        refused = {"--prime": "prime", "--name": "name", "--profile": "profile"}
-        refused |= {
-            "--export": "folder",
-            "--run": "run",
-            "--cc": "cc",
-            **({"SPEC": "spec"} if sizes else {}),
-        }
         for option, key in refused.items():
             if given[key] not in (None, False):
-                what = "--generation" if sizes else "a SIKE set"
-                raise click.UsageError(f"{option} does not go with {what}")
+                raise click.UsageError(f"{option} does not go with {subject}")
         return _generation(sizes, **given) if sizes else _kem(**given)
 
     return dispatch
@@ -78,11 +83,13 @@ def _other_subjects(fields: Callable[..., None]) -> Callable[..., None]:
     multiple=True,
     help="Time `gen` itself on a prime of this size, in place of SPEC; may be repeated.",
 )
+@isogenies_option(default=None)
 @_other_subjects
 @field_options
 def command(specs: list[Spec], folder: Path | None, run: bool, cc: str | None, force: bool) -> None:
     """Print each kernel's modelled cycles, stalls, instructions, code and stack, scheduled and
-    unscheduled. With a SIKE set such as SIKEp434 as SPEC, print those of the whole KEM.
+    unscheduled. With a SIKE set such as SIKEp434 as SPEC, or with --prime and --isogenies, print
+    those of the whole KEM. SIKE was broken in 2022: it is a test workload.
     """
     if run and folder:
         raise click.UsageError("give --run or --export, not both")
@@ -163,7 +170,9 @@ def _targets(targets: tuple[str, ...], core: str | None) -> tuple[str, ...]:
 
 
 def _kem(
-    spec: str,
+    spec: str | None,
+    prime: str | None,
+    isogenies: str | None,
     targets: tuple[str, ...],
     core: str | None,
     settings: tuple[str, ...],
@@ -172,7 +181,15 @@ def _kem(
 ) -> None:
     click.echo(WARNING, err=True)
     for index, target in enumerate(_targets(targets, core)):
-        order = Order(target=target, name=spec, core=core, settings=settings, effort=effort)
+        order = Order(
+            target=target,
+            name=spec,
+            prime=prime,
+            core=core,
+            settings=settings,
+            effort=effort,
+            isogenies=isogenies or PROJECTIVE,
+        )
         report = measure_kem(export_or_exit(order, None, False))
         click.echo("\n" * (index > 0) + tables.kem_report(report))
 

@@ -41,7 +41,7 @@ def command(order: Order, cc: str | None, quiet: bool, count: int, emulator: str
     answers = run_known_answers(
         export, count, emulator=emulator, cc=cc, show=lambda line: click.echo(line, nl=False)
     )
-    title = f"{export.scheme.name} on {export.target} ({answers.runner})"
+    title = f"{export.scheme.title} on {export.target} ({answers.runner})"
     if answers.fault:
         click.echo(f"{title}: {answers.fault}", err=True)
         raise SystemExit(1)

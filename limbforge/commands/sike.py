@@ -35,5 +35,5 @@ def command(order: Order, cc: str | None, quiet: bool, folder: Path, force: bool
     export = export_or_exit(order, cc, quiet)
     export.write(folder, force=force)
     if not quiet:
-        click.echo(f"{folder}: wrote {export.scheme.name} for {export.core or export.target}")
+        click.echo(f"{folder}: wrote {export.scheme.title} for {export.core or export.target}")
         click.echo(f"warning: {WARNING}", err=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from typing import Any
 
@@ -13,7 +14,7 @@ from limbforge.build import VerificationError
 from limbforge.commands.options import TARGET_NAMES
 from limbforge.progress import show_progress
 from limbforge.sike.export import Export, export
-from limbforge.sike.order import Order
+from limbforge.sike.order import AFFINE, PROJECTIVE, Order
 from limbforge.sike.strategy import Strategy
 
 WARNING = "SIKE was broken in 2022. It is a test workload: never protect data with it."
@@ -30,6 +31,15 @@ def _read_strategy(_: click.Context, __: click.Parameter, text: str | None) -> S
     return tuple(map(int, words))
 
 
+def isogenies_option(*, default: str | None) -> Callable[..., Any]:
+    return click.option(
+        "--isogenies",
+        type=click.Choice((PROJECTIVE, AFFINE), case_sensitive=False),
+        default=default,
+        help=f"SIKE's formulas; affine ones invert at each step. [default: {PROJECTIVE}]",
+    )
+
+
 _OPTIONS = (
     click.argument("name", metavar="[SET]", required=False),
     click.option("--prime", metavar="EXPR", help="A prime '2^a*3^b*f-1', in place of SET."),
@@ -39,6 +49,7 @@ _OPTIONS = (
         "--set", "settings", metavar="KEY=VALUE", multiple=True, help="A setting of the field."
     ),
     click.option("--effort", metavar="0..3", help="How hard to search; 0 does not. Ignores pins."),
+    isogenies_option(default=PROJECTIVE),
     *(
         click.option(
             f"--strategy-{side}",
@@ -60,8 +71,8 @@ def sike_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_order(**given: Any) -> Any:
         if (given["name"] is None) == (given["prime"] is None):
             raise click.UsageError("give either SET, such as SIKEp434, or --prime")
-        keys = ("name", "prime", "target", "core", "settings", "effort", "strategy_a", "strategy_b")
-        return command(order=Order(**{key: given.pop(key) for key in keys}), **given)
+        order = Order(**{field.name: given.pop(field.name) for field in fields(Order)})
+        return command(order=order, **given)
 
     decorated: Callable[..., Any] = with_order
     for option in reversed(_OPTIONS):
