@@ -50,7 +50,7 @@ def test_no_register_is_overwritten_while_its_value_is_needed(spec_of, core, fie
 def cycles(core, classes, chained=False):
     operations = []
     for i, name in enumerate(classes):
-        waits = [(i - 1, operations[-1].timing.latency)] if chained and i else []
+        waits = [(i - 1, CORES[core].timing(classes[i - 1]).latency)] if chained and i else []
         operations.append((name, CORES[core].timing(name), waits))
     return simulate(operations, CORES[core])
 
