@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from limbforge.gen.algorithms import schedules
 from limbforge.gen.algorithms.lanes import digits
-from limbforge.gen.algorithms.layouts import sparsity
+from limbforge.gen.algorithms.layouts import contenders, sparsity
 from limbforge.gen.algorithms.layouts.layout import Layout, NumberForm, ValueRange
 from limbforge.gen.algorithms.layouts.radix import RADIXES, Modulus, count_digits
 from limbforge.gen.algorithms.layouts.redundant import Redundant
@@ -15,7 +15,7 @@ from limbforge.gen.algorithms.layouts.saturated import Saturated
 from limbforge.gen.algorithms.layouts.unsaturated import Unsaturated, limb_bits
 from limbforge.gen.ir.builder import Capabilities
 from limbforge.gen.model.errors import Unfit
-from limbforge.gen.model.spec import AUTO, Spec, Term
+from limbforge.gen.model.spec import AUTO, Plan, Spec, Term
 from limbforge.reading.errors import SpecError
 from limbforge.reading.text import suggest
 
@@ -43,7 +43,10 @@ MOST_RADIXES = 3  # to fall back on, where a named schedule needs more room in a
 
 
 def open_layouts(spec: Spec, machine: Capabilities, *, prefers_lanes: bool) -> list[Layout]:
-    """Return the layouts to choose among, the likeliest first. Any but the last may be unfit."""
+    """Return the layouts to choose among; with no search, the likeliest first.
+
+    Any but the last may be unfit.
+    """
     term = _checked(spec.layout)
     forms = _forms(spec, machine)
     why_saturated = _why_saturated(spec, machine)
@@ -55,13 +58,19 @@ def open_layouts(spec: Spec, machine: Capabilities, *, prefers_lanes: bool) -> l
             raise SpecError(f"no redundant layout: {why_saturated}", term.place, fix)
         return [*_redundant(spec, forms[0])]
     layouts: list[Layout] = []
-    if term == AUTO and spec.range == "lazy" and prefers_lanes and not why_saturated:
+    has_lanes = term == AUTO and spec.range == "lazy" and prefers_lanes and not why_saturated
+    if has_lanes:
         # Few primes fold in lanes. Those that do need no Montgomery form there.
         is_free = _is_left_open(spec) and not any(_demands(spec))
         in_lanes: list[NumberForm] = ["plain", "montgomery"] if is_free else forms
         for form in in_lanes:
             with suppress(SpecError):
                 layouts = layouts or [_redundant(spec, form)[0]]
+    names_schedules = spec.plan != Plan() or spec.sqr != AUTO or spec.pinned
+    if spec.effort and spec.range == "lazy" and _is_left_open(spec) and not names_schedules:
+        if has_lanes and "plain" in forms:
+            layouts += contenders.mixed_in_lanes(spec.prime)
+        layouts += contenders.on_scalar_unit(spec.prime, machine, forms[0])
     return layouts + [layout for form in forms for layout in _saturated(spec, machine, form)]
 
 

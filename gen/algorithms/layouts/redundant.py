@@ -25,6 +25,7 @@ from limbforge.gen.model.errors import Unfit
 SLACK = 8  # the largest carry that a correction moves into a limb
 SMALLEST_TOP = 8 * SLACK  # such a carry must be small beside the top limb of p
 FOLD_SLACK_BITS = 6  # in plain form, the lowest limb may stray by 2^(radix - 6)
+WRAPPED_SLACK_BITS = 4  # more where the limbs are narrower, for the sake of small multiples
 MOST_TERMS_TO_CORRECT = 3  # in plain form, a heavier sum is multiplied out and folded
 LANE_BYTES = 4
 
@@ -53,7 +54,7 @@ class Redundant(Layout):
             above = self.places.start(limbs)
             if limbs < 2 or gap(p) << (above - p.bit_length()) >> radix:
                 raise Unfit(f"lanes fold only where 2^{above} is a single digit modulo p")
-            slack = 1 << (radix - FOLD_SLACK_BITS)
+            slack = 1 << (radix - (WRAPPED_SLACK_BITS if modulus.shared_by else FOLD_SLACK_BITS))
             ranges[0] = (-slack, (1 << radix) + slack - 1)
         elif self.r_bits % radix or self.r_bits < radix * limbs:
             raise Unfit(f"R must be a power of 2^{radix}, at least 2^{radix * limbs}")

@@ -24,7 +24,7 @@ from limbforge.gen.ir.signed import SignedWords
 HALF_WORD = 32  # factors of that many bits have an instruction that multiplies and accumulates
 MOST_POWERS_BY_SHIFTS = 3  # of two, in a constant factor
 
-Limbs = Sequence[Value]
+LimbWords = Sequence[Value]
 
 
 class LimbMultiplier:
@@ -104,7 +104,7 @@ class LimbColumns:
     def length(self) -> int:
         return max([*self._products, *self._addends], default=-1) + 1
 
-    def add_multiple(self, limbs: Limbs, factor: int, column: int = 0) -> None:
+    def add_multiple(self, limbs: LimbWords, factor: int, column: int = 0) -> None:
         """Add a constant of at most a word times the limbs. They may lie one whole period up."""
         for i, limb in enumerate(limbs, column):
             if not limb.max:
@@ -114,7 +114,7 @@ class LimbColumns:
             else:
                 self._products[i].append((limb, self.k.const(factor, name=str(factor))))
 
-    def add_product(self, x: Limbs, y: Limbs, *, wraps: bool) -> None:
+    def add_product(self, x: LimbWords, y: LimbWords, *, wraps: bool) -> None:
         """Add x * y, which is a square if x is y. If it `wraps`, only modulo p."""
         count, worth = self.modulus.limbs, self.modulus.worth
         if max(limb.max for limb in x) < max(limb.max for limb in y):
@@ -132,7 +132,7 @@ class LimbColumns:
                 else:
                     self._add_doubled(column, first, second, doublings)
 
-    def _can_wrap(self, x: Limbs, y: Limbs) -> bool:
+    def _can_wrap(self, x: LimbWords, y: LimbWords) -> bool:
         largest = max(limb.max for limb in y[1:]) * self.modulus.worth
         column = sum(limb.max for limb in x) * largest << self.places.is_mixed
         return largest <= self.multiplier.largest_factor and column <= self.multiplier.largest_sum

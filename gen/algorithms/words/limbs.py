@@ -20,7 +20,7 @@ from limbforge.gen.algorithms.layouts.unsaturated import (
 )
 from limbforge.gen.algorithms.words import corrections, numbers, storage
 from limbforge.gen.algorithms.words.arithmetic import WordArithmetic
-from limbforge.gen.algorithms.words.limb_columns import LimbColumns, LimbMultiplier, Limbs
+from limbforge.gen.algorithms.words.limb_columns import LimbColumns, LimbMultiplier, LimbWords
 from limbforge.gen.algorithms.words.numbers import Number
 from limbforge.gen.algorithms.words.products import ProductSum, multiply
 from limbforge.gen.ir.program import Value
@@ -79,7 +79,7 @@ class UnsaturatedArithmetic(WordArithmetic):
             for i, (limb, most) in enumerate(zip(x.limbs, largest))
         )
 
-    def _from_limbs(self, limbs: Limbs, bound: int, name: str = "t") -> NumberWithLimbs:
+    def _from_limbs(self, limbs: LimbWords, bound: int, name: str = "t") -> NumberWithLimbs:
         """The value is at most `bound`, and at most what the limbs can hold."""
         bound = min(bound, self.places.value(limb.max for limb in limbs))
         count = max(min(len(limbs), self.places.count(bound)), self.modulus.limbs)
@@ -87,7 +87,7 @@ class UnsaturatedArithmetic(WordArithmetic):
         gathered = storage.gather(self.k, limbs, self.places.starts(count), bound, f"{name} word")
         return NumberWithLimbs(gathered.words, bound, tuple(limbs))
 
-    def _limbs(self, x: Number) -> Limbs:
+    def _limbs(self, x: Number) -> LimbWords:
         if isinstance(x, NumberWithLimbs):
             return x.limbs
         count = max(self.places.count(x.max), self.modulus.limbs)
@@ -157,7 +157,7 @@ class UnsaturatedArithmetic(WordArithmetic):
             total.add_multiple(self._limbs(x), factor)
         return self._from_limbs(total.folded(self.layout.folded), self.layout.element.max)
 
-    def _carried_once(self, limbs: Limbs) -> Limbs:
+    def _carried_once(self, limbs: LimbWords) -> LimbWords:
         """Move each limb's carry one place, the top one's times c; if that makes an element."""
         k, c = self.k, gap(self.p)
         widths = [*self.places.widths(self.modulus.limbs - 1), self.modulus.top_bits]
