@@ -38,6 +38,9 @@ class Planner:
         if spec.plan != Plan() or spec.sqr != AUTO:
             fields = [*filter(self._has_room, fields[:-1]), fields[-1]]
         self.field = fields[0]
+        if workload and any(field.layout.lanes and field.shares_products for field in fields):
+            # There a formula in lanes has the scalar unit's short products as well.
+            fields = [field for field in fields if not field.layout.prefers_columns]
         if len(fields) > 1 and spec.effort:
             self.field = self._fastest(fields, workload or self._usual_workload(fields))
 
@@ -120,7 +123,10 @@ class Planner:
             leaders.setdefault(kind, self._named(field, "mul"))
         advance(leaders.values(), 0, self.run, self.progress)
         followers = []
-        for field, name in product(fields, workload):
+        # A formula's products mostly run two at a time in lanes, which gains more in some radixes.
+        in_lanes = [field for field in fields if field.layout.lanes]
+        paired = in_lanes if self.spec.formulas and in_lanes[1:] and "mul" in workload else []
+        for field, name in (*product(fields, workload), *product(paired, ["mul2"])):
             climb = self._named(field, name)
             leader = leaders[field.layout.term.name, field.layout.is_plain]
             if climb is not leader:
@@ -132,6 +138,8 @@ class Planner:
 
         def cost(field: Field) -> float:
             cycles = {name: self._named(field, name).ranking[0].cycles for name in workload}
+            if field in paired:
+                cycles["mul"] = min(cycles["mul"], self._named(field, "mul2").ranking[0].cycles / 2)
             return sum(count * cycles[name] for name, count in workload.items())
 
         return min(fields, key=cost)
