@@ -17,6 +17,7 @@ from limbforge.gen.program.inlining import (
     inline_steps,
     listed_order,
     longest_path_first,
+    with_late_corrections,
 )
 from limbforge.gen.program.linking import CallSite, LinkedProgram, Linker
 from limbforge.gen.program.lowering import lower_steps
@@ -125,6 +126,8 @@ def _inlined(
             orders.append(
                 longest_path_first(linked, listed, lambda placed: kernel(placed).cost.latency)
             )
+        later = (with_late_corrections(field, linked, order) for order in orders)
+        orders += [order for order in list(later) if order not in orders]
         programs = [inline_steps(field, linked, order) for order in orders]
         program = min(programs, key=time_of) if programs[1:] else programs[0]
         function = kernels.compile_program(field, linked.contract, program, care)

@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from limbforge.gen.algorithms.lanes.digits import LANES
+from limbforge.gen.algorithms.layouts.radix import count_digits
 from limbforge.gen.ir.builder import Builder
 from limbforge.gen.ir.program import Address, Kind, Placement, Program, Value
 from limbforge.gen.ir.scalar_unit import ScalarUnit
-from limbforge.gen.model.contracts import Contract
+from limbforge.gen.model.contracts import Contract, Shape
 from limbforge.gen.model.formulas import leaves_of
 from limbforge.gen.model.spec import KernelSpec, Plan, Term
 from limbforge.gen.model.types import Scalar
@@ -35,6 +36,7 @@ class InlinedStep(NamedTuple):
     placed: PlacedStep
     plan: Plan  # of the kernel that it would otherwise call
     on_scalar_unit: bool = False  # though its layout is for lanes
+    wider: Shape | None = None  # the range of its result, if that is left partly reduced
 
 
 def can_inline(field: Field, linked: LinkedProgram) -> bool:
@@ -114,6 +116,31 @@ def longest_path_first(
     return sorted(steps, key=lambda each: -height[each.placed])
 
 
+def with_late_corrections(
+    field: Field, linked: LinkedProgram, order: Sequence[InlinedStep]
+) -> list[InlinedStep]:
+    """Leave out a product's last subtraction of p, where only sums of multiples read it.
+
+    Those estimate a quotient by p anyway. The product may then take a word more than an element,
+    which no call could pass.
+    """
+    element, p = field.layout.element, field.layout.p
+    if element.limb_ranges or element.max >= 2 * p - 1:
+        return list(order)
+    most = element.max + p
+    wider = replace(element, limbs=count_digits(most, element.radix), max=most)
+    ranged = linked.placed.ranged
+    settled = {delivery.value for delivery in ranged.source.deliveries}
+    for step in ranged.steps:
+        if not (isinstance(step.does, Offer) and step.does.factors):
+            settled.update(step.operands)
+
+    def may_wait(step: FieldStep) -> bool:
+        return step.operation in PRODUCTS and step.results[0] not in settled
+
+    return [each._replace(wider=wider) if may_wait(each.placed.step) else each for each in order]
+
+
 def inline_steps(field: Field, linked: LinkedProgram, order: Sequence[InlinedStep]) -> Program:
     return _Inliner(field, linked).run(order)
 
@@ -135,6 +162,7 @@ class _Inliner:
         self.makers = {value: step for step in self.ranged.steps for value in step.results}
         # Each value's limbs, as registers hold them: one to a word, or two to a pair of lanes.
         self.limbs: dict[int, Sequence[Value]] = {}
+        self.shapes = dict(self.ranged.shapes)
         self.kind = Kind.PAIR if field.layout.lanes else Kind.WORD
         self.register_bytes = field.layout.element.limb_bytes * (LANES if field.layout.lanes else 1)
         self.registers = field.layout.element.bytes // self.register_bytes  # for one element
@@ -216,6 +244,10 @@ class _Inliner:
         offer = Offer("cswap", step.does.level) if twin else step.does
         results = (*step.results, *twin.results) if twin else step.results
         contract = self._contract(offer, step)
+        if inlined.wider:
+            out, *others = contract.arguments
+            contract = replace(contract, arguments=(replace(out, shape=inlined.wider), *others))
+            self.shapes[step.results[0]] = inlined.wider
         inputs = [slot for slot in offer.slots if slot.access != "out"]
         outputs = [slot for slot in offer.slots if slot.access in ("out", "inout")]
         given = {slot.name: self._limbs(value) for slot, value in zip(inputs, step.operands)}
@@ -241,7 +273,7 @@ class _Inliner:
 
     def _contract(self, offer: Offer, step: FieldStep) -> Contract:
         """Each step is built for its own operands, which may be narrower than its kernel's."""
-        shapes = [self.ranged.shapes[operand] for operand in step.operands]
+        shapes = [self.shapes[operand] for operand in step.operands]
         return catalog.contract_of(self.field, offer, KernelSpec(offer.name), shapes)
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, combinations_with_replacement, product
 
 from limbforge.verify.contracts.model import Function, Type
 from limbforge.verify.search.formulas.inlined.rows import Quadratic, WordRow, spellings, value_at
-from limbforge.verify.trusted.terms import Graph, Node, to_signed
+from limbforge.verify.trusted.terms import Graph, Node, Op, to_signed
 
 MAX_MULTIPLE = 64  # of p, by which a row may exceed its residue
 MAX_CONSTANTS = 6  # of a formula, that are tried as factors
@@ -72,10 +73,26 @@ class Lookup:
 
     def results(
         self, operation: Quadratic, operands: Sequence[Sequence[int]], prime: int
+    ) -> list[WordRow]:
+        """The rows that are congruent to the operation's result, given its operands in each run.
+
+        A product that has no final correction may have one more word, for its last carry.
+        """
+        is_product = [len(factors) for factors in operation] == [2]
+        may_carry = is_product and not self.kind.signed and self.kind.radix == self.width
+        rows = list(self._congruent(operation, operands, prime, may_carry=may_carry))
+        return [row for row in rows if row.kind == self.kind] or rows
+
+    def _congruent(
+        self,
+        operation: Quadratic,
+        operands: Sequence[Sequence[int]],
+        prime: int,
+        *,
+        may_carry: bool,
     ) -> Iterator[WordRow]:
-        """The rows that are congruent to the operation's result, given its operands in each run."""
         bits, first = self.kind.widths[0], value_at(operation, operands[0]) % prime
-        base, least, most = 1 << bits, *(end // prime for end in self.kind.reach)
+        base, least, most = 1 << bits, *((end << may_carry) // prime for end in self.kind.reach)
         for multiple in range(max(least, -MAX_MULTIPLE), min(most, MAX_MULTIPLE) + 1):
             for lows in self._lowest.get((first + multiple * prime) % base, ()):
                 # The lowest limb gives away the multiple of p in each run.
@@ -86,13 +103,18 @@ class Lookup:
                 ]
                 if max(map(abs, multiples)) <= MAX_MULTIPLE:
                     wholes = [x + k * prime for x, k in zip(residues, multiples)]
-                    if words := self._spelling(wholes, ()):
-                        yield WordRow(self.kind, words)
+                    if words := self._spelling(wholes, (), may_carry=may_carry):
+                        is_longer = len(words) > self.kind.limbs
+                        yield WordRow(_with_carry(self.kind) if is_longer else self.kind, words)
 
-    def _spelling(self, wholes: Sequence[int], lower: tuple[Node, ...]) -> tuple[Node, ...] | None:
+    def _spelling(
+        self, wholes: Sequence[int], lower: tuple[Node, ...], *, may_carry: bool
+    ) -> tuple[Node, ...] | None:
         """All words, given the lower ones. A redundant limb is chosen so that the rest fits."""
         limb = len(lower)
         if limb == self.kind.limbs:
+            if may_carry and (carry := self._carry_word(tuple(wholes), lower)):
+                return (*lower, carry)
             return None if any(wholes) else lower
         bits, tried = self.kind.widths[limb], set()
         candidates = self._by_low_bits[bits].get(tuple(x % (1 << bits) for x in wholes), [])
@@ -106,9 +128,21 @@ class Lookup:
                 tried.add(values)
                 limbs = [to_signed(x, self.width) if self.kind.signed else x for x in values]
                 higher = [(whole - x) >> bits for whole, x in zip(wholes, limbs)]
-                if words := self._spelling(higher, (*lower, word)):
+                if words := self._spelling(higher, (*lower, word), may_carry=may_carry):
                     return words
         return None
+
+    def _carry_word(self, values: tuple[int, ...], lower: Sequence[Node]) -> Node | None:
+        """The first word with these values that comes from the sum which gave the top word.
+
+        Samples alone would not show it, since it may be 0 in every one of them.
+        """
+        top = lower[-1]
+        if top.op is not Op.FIELD:
+            return None
+        alike = (word for word, own in self._values.items() if own == values)
+        carries = (w for w in alike if _depends_on(w, top.operands) and not _depends_on(w, lower))
+        return min((w for w in carries if w not in lower), key=lambda w: w.index, default=None)
 
     def selections(self, first: WordRow, second: WordRow) -> Iterator[WordRow]:
         """The rows that equal one of the two in each run."""
@@ -137,6 +171,10 @@ class Lookup:
 
     def _limbs(self, row: WordRow) -> list[list[int]]:
         return [[run[word] for word in row.words] for run in self.runs]
+
+
+def _with_carry(kind: Type) -> Type:
+    return replace(kind, limbs=kind.limbs + 1, max=2 * kind.reach[1] + 1)
 
 
 def _depends_on(word: Node, others: Sequence[Node]) -> bool:
