@@ -81,6 +81,7 @@ class Compiler:
         self._programs: list[CompiledProgram] = []
         self._with_calls: set[str] = set()  # programs without calls that have failed their proofs
         self._kernels: dict[Contract, CompiledFunction] = {}
+        self._by_divsteps: dict[Contract, list[CompiledProgram]] = {}
 
     def build(self) -> Build:
         linker, programs = self._linked
@@ -88,19 +89,18 @@ class Compiler:
         leaves = [contract for name, contract in contracts.items() if linker.offers[name].is_kernel]
         inversions = [each for each in leaves if OPERATIONS[each.operation].by_divsteps]
         leaves = [each for each in leaves if each not in inversions]
-        self._compile(leaves)
+        powers = [each.contract for each in programs if self._has_divsteps(linker, each.contract)]
+        self._compile(leaves, [*inversions, *powers])
         built = {contract.name: self._kernels[contract] for contract in leaves}
         for contract in inversions:
-            care = kernels.care_for(self.spec.effort, contract)
-            built |= {f.contract.name: f for f in compile_divsteps(self.field, contract, care)}
+            built |= {each.contract.name: each for each in self._by_divsteps[contract]}
         for program in programs:
             may_inline = self.spec.effort > 0 and program.contract.symbol not in self._with_calls
             care = kernels.care_for(self.spec.effort, program.contract)
             function = compile_linked(linker, program, built, care, may_inline=may_inline)
             chosen: Sequence[CompiledFunction] = [function]
-            offer = linker.offers.get(program.contract.name)
-            if offer and offer.operation in _BY_DIVSTEPS and offer.level == self.field.tower.fp:
-                chosen = self._divsteps_or(function, care)
+            if program.contract in powers:
+                chosen = self._divsteps_or(function)
             built |= {each.contract.name: each for each in chosen}
             self.progress(f"compiled {program.contract.symbol}")
         self._programs = [each for each in built.values() if isinstance(each, CompiledProgram)]
@@ -127,13 +127,18 @@ class Compiler:
             fallback,
         )
 
-    def _divsteps_or(
-        self, power: CompiledFunction, care: kernels.Care
-    ) -> Sequence[CompiledFunction]:
+    def _has_divsteps(self, linker: Linker, contract: Contract) -> bool:
+        """Is it a power in Fp that divsteps may replace?"""
+        offer = linker.offers.get(contract.name)
+        return bool(
+            offer and offer.operation in _BY_DIVSTEPS and offer.level == self.field.tower.fp
+        )
+
+    def _divsteps_or(self, power: CompiledFunction) -> Sequence[CompiledFunction]:
         """A fallback chooses as its original did, so that it has the helpers in the header."""
+        by_divsteps = self._by_divsteps[power.contract]
         if not self._original:
-            return divsteps_or_power(self.field, power, care, self._with_calls)
-        by_divsteps = compile_divsteps(self.field, power.contract, care)
+            return divsteps_or_power(self.field, by_divsteps, power, self._with_calls)
         declared = {function.contract.symbol for function in self._original._programs}
         return by_divsteps if by_divsteps[0].contract.symbol in declared else [power]
 
@@ -210,13 +215,22 @@ class Compiler:
             callees[name] = catalog.formula_contract(self.field, helper)
         return write_in_c(self.field, contract, offer.level, callees)
 
-    def _compile(self, contracts: Sequence[Contract]) -> None:
+    def _compile(self, contracts: Sequence[Contract], by_divsteps: Sequence[Contract]) -> None:
+        """Compile all that needs no other function to be compiled first, side by side."""
         new = [contract for contract in contracts if contract not in self._kernels]
         plans = self._planner.plans(new)
         # The longest go first, so that no worker is left alone with one at the end.
         jobs = sorted(zip(new, plans), key=lambda job: -_length(job[0]))
-        tasks = [partial(_compile, self.field, *job, self.spec.effort) for job in jobs]
-        for function in self.run(tasks):
+        field, effort = self.field, self.spec.effort
+        inversions = [contract for contract in by_divsteps if contract not in self._by_divsteps]
+        tasks: list[Callable[[], object]] = [
+            partial(compile_divsteps, field, contract, kernels.care_for(effort, contract))
+            for contract in inversions
+        ]
+        tasks += [partial(_compile, field, *job, effort) for job in jobs]
+        results = iter(self.run(tasks))
+        self._by_divsteps.update(zip(inversions, results))
+        for function in results:
             self._kernels[function.contract] = function
             self.progress(f"compiled {function.contract.symbol}")
 

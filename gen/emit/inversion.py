@@ -40,10 +40,12 @@ def _note(operation: str, equation: str, cycles: float, depth: int = 0) -> StepN
 
 
 def divsteps_or_power(
-    field: Field, power: CompiledFunction, care: kernels.Care, rejected: Collection[str]
+    field: Field,
+    by_divsteps: Sequence[CompiledFunction],
+    power: CompiledFunction,
+    rejected: Collection[str],
 ) -> Sequence[CompiledFunction]:
     """Return the power, or the functions that take its place if none of them was `rejected`."""
-    by_divsteps = compile_divsteps(field, power.contract, care)
     if any(function.contract.symbol in rejected for function in by_divsteps):
         return [power]
     if field.platform.is_small:  # the products that a power calls are there in any case

@@ -134,18 +134,15 @@ def _out_of_order(operations: Sequence[MicroOp], core: CoreModel) -> Timeline:
                 if issued[source] + wait > ready:
                     ready = issued[source] + wait
 
-            ports, gap = turns.get(timing.ports, timing.ports), b"\0" * busy
-            port, cycle = "", 0
-            for each in ports:
-                while (start := taken[each].find(gap, ready)) < 0:
-                    taken[each] += bytes(CYCLES_AHEAD)
-                if not port or start < cycle:
-                    port, cycle = each, start
-                    if cycle == ready:
-                        break
+            ports = turns.get(timing.ports, timing.ports)
+            port, cycle = ports[0], ready
+            row = taken[port]
+            if busy == 1 and ready < len(row) and not row[ready]:  # by far the commonest case
+                row[ready] = 1
+            else:
+                port, cycle = _take_port(taken, ports, busy, ready)
             if port != ports[-1]:
                 turns[timing.ports] = ports.replace(port, "") + port
-            taken[port][cycle : cycle + busy] = b"\1" * busy
 
             issued.append(cycle)
             if cycle + timing.latency >= last_retired:
@@ -159,3 +156,17 @@ def _out_of_order(operations: Sequence[MicroOp], core: CoreModel) -> Timeline:
             idle = max(issued) + 1 - reduce(or_, rows).bit_count()
     steady = -((finished[0] - finished[-1]) // (CALLS - 1))
     return Timeline(records, finished[0], steady, max(idle, 0))
+
+
+def _take_port(
+    taken: defaultdict[str, bytearray], ports: str, busy: int, ready: int
+) -> tuple[str, int]:
+    """Mark the first of the ports that is free the soonest, and return it with that cycle."""
+    port, cycle, gap = "", 0, bytes(busy)
+    for each in ports:
+        while (start := taken[each].find(gap, ready)) < 0:
+            taken[each] += bytes(CYCLES_AHEAD)
+        if not port or start < cycle:
+            port, cycle = each, start
+    taken[port][cycle : cycle + busy] = b"\1" * busy
+    return port, cycle

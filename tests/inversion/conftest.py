@@ -8,7 +8,6 @@ import pytest
 
 from limbforge.api import load
 from limbforge.gen import pipeline
-from limbforge.gen.emit.inversion import compile_divsteps
 from limbforge.verify.emulate.machine import Machine
 from limbforge.verify.judge import verify_image
 from limbforge.verify.trusted.loading import code
@@ -53,7 +52,7 @@ def written(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(
         pipeline,
         "divsteps_or_power",
-        lambda field, power, care, rejected: compile_divsteps(field, power.contract, care),
+        lambda field, by_divsteps, power, rejected: by_divsteps,
     )
 
     def write(prime, target, edit=lambda name, text: text, **settings):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import cycle, islice
+from functools import cached_property, lru_cache
+from itertools import chain, cycle, islice
+from typing import TypeVar
 
 from limbforge.verify.contracts.expectation import Mismatch, mismatch
 from limbforge.verify.contracts.model import Function, Operands
@@ -20,6 +21,18 @@ from limbforge.verify.trusted.loading.linking import IMAGE_BASE
 CANARY_CALLS = 16  # reading the registers back costs as much as the call
 LEAST_CALLS = 6
 CODE_BYTES_PER_CALL = 20_000  # a call that runs more code than this counts as several
+
+AnyMachine = TypeVar("AnyMachine", bound=Machine)
+
+# Starting a processor takes longer than testing a short function, and a caller would have to
+# translate its callees again. So the functions of the latest image share one of each kind.
+_machine_for, _tracer_for = lru_cache(maxsize=1)(Machine), lru_cache(maxsize=1)(Tracer)
+
+
+def _cleared(machine: AnyMachine) -> AnyMachine:
+    """No verdict may depend on what an earlier function left on the stack."""
+    machine.ram[:] = bytes(len(machine.ram))
+    return machine
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ class Emulation:
 
     def __init__(self, image: Image, function: Function, callees: Sequence[Function] = ()) -> None:
         self.image, self.function, self.callees = image, function, callees
-        self.machine, self.frames = Machine(image), frames(function)
+        self.machine, self.frames = _cleared(_machine_for(image)), frames(function)
         self.calls = 0
         self.convention: dict[str, None] = {}  # the faults found so far, in order
         self._stream = iter(Samples(function))
@@ -52,7 +65,9 @@ class Emulation:
 
     @cached_property
     def _tracer(self) -> Tracer:
-        return Tracer(self.image, self.callees)
+        if self.callees:
+            return Tracer(self.image, self.callees)
+        return _cleared(_tracer_for(self.image))
 
     def test(self, budget: int) -> Failure | None:
         """Try about `budget` more inputs, fewer if calls are long, and each aliasing."""
@@ -76,8 +91,9 @@ class Emulation:
 
     def confirm(self, budget: int) -> Failure | None:
         """Check a proof against the emulator. Where calls are long, a few untraced ones do."""
-        distinct = self.frames[0]
-        if failure := self.attempt(next(iter(Samples(self.function))), distinct):
+        distinct, first = self.frames[0], next(self._stream)
+        self._stream = chain([first], self._stream)
+        if failure := self.attempt(first, distinct):
             return failure
         if not self._is_long(budget):
             return self.test(budget)

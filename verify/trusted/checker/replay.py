@@ -157,7 +157,8 @@ class Replay:
             if (width := premise.high - premise.low) < 0:
                 return premise
             require(type(coefficient) is int, "a multiple is not an integer")
-            require(_divides(modulus, coefficient * premise.modulus), "the moduli do not fit")
+            if premise.modulus:
+                require(_divides(modulus, coefficient * premise.modulus), "the moduli do not fit")
             for variables, c in premise.poly.items():
                 key = tuple(sorted(variables + times, reverse=True)) if times else variables
                 rest[key] = rest.get(key, 0) - coefficient * c
