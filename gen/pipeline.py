@@ -13,6 +13,8 @@ from limbforge.gen.emit.in_c import write_in_c
 from limbforge.gen.emit.inversion import compile_divsteps, divsteps_or_power
 from limbforge.gen.emit.kernels import CompiledFunction
 from limbforge.gen.emit.programs import CompiledProgram, compile_linked
+from limbforge.gen.hardware import files as core_files
+from limbforge.gen.hardware.core import FieldCore, FurtherRoutines, compile_core
 from limbforge.gen.model.contracts import Contract
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.model.formulas import TypedFormula
@@ -40,6 +42,7 @@ class Build:
     functions: dict[str, CompiledFunction]  # by name, such as "fp2_mul"
     candidates: dict[str, list[Candidate]]  # what the search tried for each kernel, fastest first
     fallback: Build | None = None  # the C that NAME.c holds, as files of its own, to be tested
+    core: FieldCore | None = None  # if the target is hardware
 
     @property
     def layout(self) -> Term:
@@ -233,6 +236,15 @@ class Compiler:
         for function in results:
             self._kernels[function.contract] = function
             self.progress(f"compiled {function.contract.symbol}")
+
+
+def build_core(spec: Spec, further: FurtherRoutines | None = None) -> Build:
+    """The pipeline for hardware, which has no layout and no schedules to search for."""
+    check_formula_names(spec)
+    wanted = _wanted_kernels(spec).values()
+    core = compile_core(spec, wanted, Library(), further or FurtherRoutines())
+    functions = {function.contract.name: function for function in core_files.host_functions(core)}
+    return Build(core.field, core_files.render(core, spec), functions, {}, core=core)
 
 
 def _wanted_kernels(spec: Spec) -> dict[str, KernelSpec]:

@@ -116,8 +116,9 @@ def generate(
         files = with_source(build.files, spec, manifest.parent)
         paths = {manifest.with_name(name): text for name, text in files.items()}
         texts |= paths
-        pins = write_pins(spec, build.layout, build.plans)
+        pins = "" if build.core else write_pins(spec, build.layout, build.plans)
         warnings = spec.warnings + _layout_warnings(manifest, files[manifest.name])
+        warnings += build.core.warnings if build.core else ()
         readings = dict(build.functions["mul"].readings) if "mul" in build.functions else {}
         warnings += slower_elsewhere(spec, readings)
         sizes = totals(build.functions.values())

@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 from operator import attrgetter
 from pathlib import Path
 
+from limbforge.gen.hardware.core import FurtherRoutines
 from limbforge.gen.model.spec import Spec
-from limbforge.gen.pipeline import Build, Compiler
+from limbforge.gen.pipeline import Build, Compiler, build_core
+from limbforge.gen.targets import TARGETS
 from limbforge.verify.judge import verify_manifest
 from limbforge.verify.report import Report, Result
 from limbforge.workers import run_all
@@ -35,10 +37,11 @@ def build_verified(
     cc: str | None = None,
     progress: Progress | None = None,
     files_of: Callable[[Build], Mapping[str, str]] = attrgetter("files"),
+    further: FurtherRoutines | None = None,
 ) -> tuple[Build, Report]:
     """A search's winner that stays unproved yields to the next.
 
-    `files_of` gives the files that will be written, with their manifest.
+    `files_of` gives the files that will be written, with their manifest. `further` is for a core.
     """
 
     def checked(result: Result) -> None:
@@ -54,6 +57,13 @@ def build_verified(
                 raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
             return verify_manifest(Path(scratch, f"{spec.name}.json"), cc=cc, progress=checked)
 
+    if TARGETS[spec.target].is_hardware:
+        build = build_core(spec, further)
+        if progress:
+            progress("building the simulation")
+        if not (report := verified(files_of(build))).ok:
+            raise VerificationError(report)
+        return build, report
     compiler = Compiler(spec, progress, run_all)
     while True:
         build = compiler.build()

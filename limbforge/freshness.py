@@ -13,7 +13,8 @@ from limbforge.build import build_verified
 from limbforge.gen.dsl.resolve import resolve
 from limbforge.gen.emit.rust.backends import CrateBackend
 from limbforge.gen.emit.rust.crate import CARGO_FILE
-from limbforge.gen.pipeline import Build, Compiler
+from limbforge.gen.pipeline import Build, Compiler, build_core
+from limbforge.gen.targets import TARGETS
 from limbforge.output import STAGE_PREFIX, field_of, is_generated, is_sike_export, leftovers
 from limbforge.provenance import read_generated, recorded_request, with_source
 from limbforge.reading.errors import Place, SpecError
@@ -129,6 +130,8 @@ def stale_files(manifest: Path) -> list[Stale]:
         texts = {manifest.with_name(name): text for name, text in files.items()}
         return _differing(texts, leftovers(manifest.parent, spec.name, build.files))
 
+    if TARGETS[spec.target].is_hardware:
+        return compare(build_core(spec))
     # Proofs are needed only to learn whether `gen` would have turned to a runner-up.
     if not compare(Compiler(spec, run=run_all).build()):
         return []

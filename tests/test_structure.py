@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Lowest first: a room imports only itself and the rooms before it.
 LAYERS = {
-    "gen": "model ir targets schedulers algorithms program emit search dsl pipeline",
+    "gen": "model ir targets schedulers algorithms program emit hardware search dsl pipeline",
     "verify": "targets contracts trusted report emulate search judge equivalence infer",
 }
 SHARED = {"gen": {"reading", "templates", "specs"}, "verify": {"reading", "workers"}}

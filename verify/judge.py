@@ -10,11 +10,12 @@ from pathlib import Path
 
 from limbforge.verify.contracts.model import Function, Manifest
 from limbforge.verify.emulate.emulation import Emulation, Failure
+from limbforge.verify.emulate.hardware import simulate_core
 from limbforge.verify.report import Report, Result, Status
 from limbforge.verify.search import prove
 from limbforge.verify.search.callgraph import callees
 from limbforge.verify.search.formulas import is_composed, prove_composed
-from limbforge.verify.trusted.loading.code import load
+from limbforge.verify.trusted.loading.code import image_of, read_contracts
 from limbforge.verify.trusted.loading.image import Image
 from limbforge.verify.trusted.proof import Proof
 from limbforge.workers import run_after
@@ -47,7 +48,10 @@ def verify_manifest(
 
     Generated C is only tested, unless `prove_c` asks for a proof of what this compiler makes of it.
     """
-    manifest, image = load(path, asm, cc)
+    manifest = read_contracts(path)
+    if manifest.core and not (asm or prove_c):
+        return simulate_core(manifest, path.parent, cc, progress or (lambda _: None))
+    image = image_of(manifest, path, asm, cc)
     if prove_c:
         compiled = tuple(replace(function, language="assembly") for function in manifest.functions)
         manifest = replace(manifest, functions=compiled)

@@ -91,6 +91,8 @@ class Target:
     is_microcontroller: bool = False
     # The code is C for any machine. It is judged on this record's, and is proved only on request.
     is_portable: bool = False
+    # The code is Verilog, with portable C for its host. It is simulated, and never proved.
+    is_hardware: bool = False
 
     @property
     def word_bytes(self) -> int:
@@ -138,4 +140,6 @@ _ARMV8 = Target(
 )
 _PORTABLE = [replace(_ARMV8, name=name, is_portable=True) for name in ("c", "c64")]
 
-TARGETS = {target.name: target for target in (_CORTEX_M4, _ARMV7_NEON, _ARMV8, *_PORTABLE)}
+_FPGA = replace(_ARMV8, name="fpga", is_portable=True, is_hardware=True)
+
+TARGETS = {target.name: target for target in (_CORTEX_M4, _ARMV7_NEON, _ARMV8, *_PORTABLE, _FPGA)}

@@ -56,7 +56,8 @@ class Schedule:
 
     @property
     def targets(self) -> list[str]:
-        return [name for name in TARGETS if not self.need or self.need.is_met_on(name)]
+        software = (name for name, target in TARGETS.items() if not target.is_hardware)
+        return [name for name in software if not self.need or self.need.is_met_on(name)]
 
 
 VECTORS = Need("a vector unit", lambda machine: machine.has_vectors)

@@ -11,6 +11,7 @@ from limbforge.gen.targets import TARGETS
 from limbforge.reading.text import Span
 
 MAX_WAIT_STATES = 15
+MAX_MULTIPLIERS = 8  # the memory's two ports cannot keep more of them busy
 
 KeyReader = Callable[[Span], dict[str, Any]]  # gives the fields of `Platform` that a key sets
 
@@ -19,11 +20,13 @@ def _one_of(key: str, field: str, meanings: Mapping[str, object]) -> KeyReader:
     return lambda span: {field: meanings[values.choice(span, f"value of {key}", meanings)]}
 
 
-def _wait_states(span: Span) -> dict[str, Any]:
-    if span.text not in map(str, range(MAX_WAIT_STATES + 1)):
-        fix = "an STM32F4 at 168 MHz has 5"
-        raise span.error(f"wait_states is a number from 0 to {MAX_WAIT_STATES}, not {span}", fix)
-    return {"wait_states": int(span.text)}
+def _number(key: str, least: int, most: int, fix: str) -> KeyReader:
+    def read(span: Span) -> dict[str, Any]:
+        if span.text not in map(str, range(least, most + 1)):
+            raise span.error(f"{key} is a number from {least} to {most}, not {span}", fix)
+        return {key: int(span.text)}
+
+    return read
 
 
 PLATFORM_KEYS: dict[str, KeyReader] = {
@@ -33,7 +36,8 @@ PLATFORM_KEYS: dict[str, KeyReader] = {
     "r9": _one_of("r9", "reserves_r9", {"free": False, "reserved": True}),
     "fallback": _one_of("fallback", "has_fallback", {"none": False, "c": True}),
     "optimize": _one_of("optimize", "is_small", {"speed": False, "size": True}),
-    "wait_states": _wait_states,
+    "wait_states": _number("wait_states", 0, MAX_WAIT_STATES, "an STM32F4 at 168 MHz has 5"),
+    "multipliers": _number("multipliers", 1, MAX_MULTIPLIERS, "the default is 3"),
 }
 
 
@@ -47,4 +51,6 @@ def read_platform(given: Mapping[str, Span], target: str) -> Platform:
         raise given["optimize"].error(f"optimize = size is for assembly, and {target} is not", fix)
     if not TARGETS[target].is_microcontroller:
         fields.pop("wait_states", None)
+    if not TARGETS[target].is_hardware:
+        fields.pop("multipliers", None)
     return Platform(**fields)

@@ -21,7 +21,7 @@ from limbforge.gen.program.operations import stated_as
 FORMAT = 1
 
 
-def render(field: Field, functions: Sequence[CompiledFunction], files: Mapping[str, str]) -> str:
+def render(field: Field, functions: Sequence[CompiledFunction], files: Mapping[str, object]) -> str:
     layout, types = field.layout, _Types(field)
     listed = [entry for function in functions for entry in _entries(field, function, types)]
     extensions = [_extension(level) for level in field.tower.levels[1:]]

@@ -21,3 +21,4 @@ class Platform:
     is_small: bool = False  # kernels are loops
     has_fallback: bool = False  # NAME.c takes over wherever NAME.S does not apply
     wait_states: int = 0  # of a microcontroller's flash
+    multipliers: int = 3  # of a core for an FPGA

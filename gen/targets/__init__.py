@@ -1,5 +1,7 @@
 """The targets: a folder for each instruction set, and a table for each core."""
 
+from dataclasses import replace
+
 from limbforge.gen.ir.builder import Capabilities
 from limbforge.gen.targets.a64.cores import CORES
 from limbforge.gen.targets.a64.isa import A64
@@ -52,5 +54,9 @@ TARGETS = {
         ),
         _portable("c", "portable C, tested but not proved", _DOUBLE_WORDS),
         _portable("c64", "portable C on 64-bit words, provable once compiled", _CARRY_CHAINS),
+        replace(
+            _portable("fpga", "a microcoded core in Verilog, tested but not proved", _DOUBLE_WORDS),
+            is_hardware=True,
+        ),
     )
 }

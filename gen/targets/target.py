@@ -60,6 +60,7 @@ class OutputTarget:
     default_core: str
     isa: Isa | None
     is_microcontroller: bool = False  # it has no operating system, and little flash
+    is_hardware: bool = False  # a core in Verilog; its C only moves words to and from it
     portable: Capabilities | None = None  # what stands in for a missing `isa`
     # When no core is named: the cores whose readings count, the fastest first, with their weights.
     blend: Mapping[str, float] = field(default_factory=dict)

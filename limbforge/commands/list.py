@@ -54,7 +54,7 @@ def _schedules() -> Rows:
     yield "schedule", "for", "targets", ""
     for schedule in SCHEDULES:
         inside = ", ".join([*map(str.upper, schedule.parts), *(o.name for o in schedule.options)])
-        targets = "all" if len(schedule.targets) == len(TARGETS) else ", ".join(schedule.targets)
+        targets = ", ".join(schedule.targets) if schedule.need else "all"
         name = f"{schedule.name}({inside})" if inside else schedule.name
         yield name, keys[schedule.role], targets, schedule.summary
 

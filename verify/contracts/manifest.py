@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -16,7 +17,7 @@ from limbforge.verify.contracts.document import Table, place, read_text, shown
 from limbforge.verify.contracts.errors import InputError
 from limbforge.verify.contracts.formulas import Formula, read_formula
 from limbforge.verify.contracts.homes import BELOW_SP, InRegisters
-from limbforge.verify.contracts.model import Argument, Function, Manifest, Type
+from limbforge.verify.contracts.model import Argument, CoreFiles, Function, Manifest, Type
 from limbforge.verify.contracts.operations import OPERATIONS, promises
 from limbforge.verify.contracts.prototype import Prototype, register_names
 from limbforge.verify.contracts.relations import Vocabulary
@@ -69,9 +70,26 @@ def parse_manifest(document: object) -> Manifest:
     name, fpu = table.get("name", str), table.get("fpu", bool, True)
     code, glue = tuple(files[:kernels]), tuple(files[kernels:])
     numbers = {name: kind for name, kind in types.items() if isinstance(kind, Type)}
-    return Manifest(
+    manifest = Manifest(
         name, target.name, fpu, prime, montgomery_bits, numbers, tuple(functions), code, glue
     )
+    if not target.is_hardware:
+        return manifest
+    for word in (name, *(function.symbol for function in functions)):
+        if not (word.isascii() and word.isidentifier()):
+            raise InputError(f"{shown(word)} is not an identifier of C")
+    with place("files"):
+        return replace(manifest, core=_core_files(listed))
+
+
+def _core_files(listed: Table) -> CoreFiles:
+    """Verilator hands these names to `make`, which has no way to quote them."""
+    host = [listed.get(kind, str) for kind in ("header", "port_header", "c", "simulation")]
+    files = CoreFiles(tuple(listed.strings("verilog")), listed.get("test_bench", str), tuple(host))
+    for name in (*files.verilog, files.test_bench, *files.host):
+        if not re.fullmatch(r"\w+\.(v|h|c|cpp)", name, re.ASCII):
+            raise InputError(f"{shown(name)} is not the plain name of a source file")
+    return files
 
 
 @lru_cache(maxsize=16)
@@ -128,6 +146,7 @@ def _function(
         addresses=tuple(prototype.addresses),
         clobbers=_clobbers(table, prototype),
         returns_mask=returns_mask,
+        cycles=table.count("cycles", 1, (1 << 32) - 1) if target.is_hardware else 0,
     )
     groups = table.get("aliasing", list, [])
     with place("aliasing"):

@@ -281,6 +281,7 @@ class Function:
     clobbers: frozenset[str] = frozenset()  # callee-saved registers that it need not give back
     constant_time: bool = True  # False only to judge the arithmetic of code that is known to leak
     returns_mask: bool = False  # it returns 32 ones in place of 1
+    cycles: int = 0  # that a core in Verilog takes for it, on any input
 
     @property
     def prime(self) -> int:
@@ -326,6 +327,15 @@ class Function:
 
 
 @dataclass(frozen=True)
+class CoreFiles:
+    """Of a core in Verilog. Each is a plain name in the manifest's folder."""
+
+    verilog: tuple[str, ...]
+    test_bench: str
+    host: tuple[str, ...]  # the headers, the C, and the C++ that wires it to a simulation
+
+
+@dataclass(frozen=True)
 class Manifest:
     name: str
     target: str
@@ -339,3 +349,4 @@ class Manifest:
     includes: tuple[str, ...] = ()  # folders for the preprocessor
     defines: tuple[str, ...] = ()
     data: Mapping[str, bytes] = field(default_factory=dict)  # for symbols that the code lacks
+    core: CoreFiles | None = None

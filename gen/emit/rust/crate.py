@@ -41,6 +41,10 @@ def backend_specs(specs: Sequence[Spec]) -> list[Spec]:
     check_names(first)
     if any(_interface(spec) != _interface(first) for spec in specs):
         raise SpecError("a crate holds one field", fix="generate each in a folder of its own")
+    for spec in (spec for spec in specs if TARGETS[spec.target].is_hardware):
+        raise SpecError(
+            f"a crate cannot hold the target {spec.target}", fix="leave out --emit rust"
+        )
     if len({spec.target for spec in specs}) < len(specs):
         raise SpecError("two specs have the same name and target", fix="leave one of them out")
     for kernel in (kernel for spec in specs for kernel in spec.kernels or ()):
@@ -56,7 +60,7 @@ def backend_specs(specs: Sequence[Spec]) -> list[Spec]:
     chosen += [
         given.get(name) or replace(unchosen, target=name, montgomery_bits=None)
         for name, target in TARGETS.items()
-        if not target.isa
+        if not (target.isa or target.is_hardware)
     ]
     return [
         replace(spec, kernels=_kernels(first), platform=replace(spec.platform, has_fallback=False))

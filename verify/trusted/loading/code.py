@@ -25,7 +25,16 @@ def read_contracts(path: Path) -> Manifest:
 
 def load(path: Path, asm: Path | None = None, cc: str | None = None) -> tuple[Manifest, Image]:
     """Build the code that the file names, with `asm` in place of its kernels if that is given."""
-    manifest, folder = read_contracts(path), path.parent.absolute()
+    manifest = read_contracts(path)
+    return manifest, image_of(manifest, path, asm, cc)
+
+
+def image_of(manifest: Manifest, path: Path, asm: Path | None, cc: str | None) -> Image:
+    folder = path.parent.absolute()
+    if manifest.core:
+        raise InputError(
+            f"{path}: a core in Verilog has no machine code, and can only be simulated"
+        )
     files = [asm] if asm else [folder / name for name in manifest.code]
     if not files:
         raise InputError(f"{path}: it names no code to verify; give the file with --asm")
@@ -34,4 +43,4 @@ def load(path: Path, asm: Path | None = None, cc: str | None = None) -> tuple[Ma
     flags = [f"-I{folder / name}" for name in ("", *manifest.includes)]
     flags += [f"-D{definition}" for definition in manifest.defines if definition]
     toolchain = Toolchain(manifest.target, cc, manifest.fpu)
-    return manifest, build_image(files, toolchain, flags, manifest.data)
+    return build_image(files, toolchain, flags, manifest.data)
