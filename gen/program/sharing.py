@@ -53,7 +53,7 @@ def shared_orders(
 ) -> list[list[InlinedStep]]:
     """Return a few promising orders of the steps, with their products paired anew."""
     singles = [_as_step(each, step) for each in steps for step in apart(each.placed.step)]
-    return _Search(field, linked, singles).run()
+    return _Sharing(field, linked, singles).run()
 
 
 def _as_step(inlined: InlinedStep, step: FieldStep) -> InlinedStep:
@@ -65,7 +65,7 @@ def _is_product(inlined: InlinedStep) -> bool:
     return isinstance(does, Offer) and "mul" in does.row.schedules
 
 
-class _Search:
+class _Sharing:
     """A step goes by its result. Sums are placed just before the first product that needs them."""
 
     def __init__(self, field: Field, linked: LinkedProgram, steps: Sequence[InlinedStep]) -> None:
