@@ -81,7 +81,9 @@ class Lookup:
         is_product = [len(factors) for factors in operation] == [2]
         may_carry = is_product and not self.kind.signed and self.kind.radix == self.width
         rows = list(self._congruent(operation, operands, prime, may_carry=may_carry))
-        return [row for row in rows if row.kind == self.kind] or rows
+        # Of the longer rows, all but the first are the next sum's, with a multiple of p added.
+        first = sorted(rows, key=lambda row: row.time)[:1]
+        return [row for row in rows if row.kind == self.kind] or first
 
     def _congruent(
         self,
