@@ -82,7 +82,7 @@ class Compiler:
         self.field: Field = self._planner.field
         self._library = Library()
         self._programs: list[CompiledProgram] = []
-        self._with_calls: set[str] = set()  # programs without calls that have failed their proofs
+        self._with_calls: set[str] = set()  # programs that have failed without plain calls
         self._kernels: dict[Contract, CompiledFunction] = {}
         self._by_divsteps: dict[Contract, list[CompiledProgram]] = {}
 
@@ -156,13 +156,13 @@ class Compiler:
         return Compiler(spec, self.progress, self.run, fallback_of=self).build()
 
     def reject(self, symbols: Collection[str]) -> bool:
-        """Drop these kernels' plans in favour of the runners-up, and inlining in favour of calls.
+        """Drop these kernels' plans in favour of the runners-up, and go back to plain calls.
 
         Returns False if there is nothing else to try.
         """
         losers = [each for each in self._kernels.values() if each.contract.symbol in symbols]
-        inlined = {each.contract.symbol for each in self._programs if not each.callees}
-        new = inlined.intersection(symbols) - self._with_calls
+        failed = (each for each in self._programs if not each.at_stake.isdisjoint(symbols))
+        new = {each.contract.symbol for each in failed} - self._with_calls
         self._with_calls |= new
         for function in losers:
             del self._kernels[function.contract]

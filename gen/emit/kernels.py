@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -50,6 +50,13 @@ class Cost:
     floor: int = 0  # cycles of the busiest multiplier
     flash_stalls: int = 0  # those of `cycles` that it waits for flash
     footprint: int = 0  # the bytes of code that a call runs through
+    saving_cycles: int = 0  # those of `cycles` that go to saving and restoring registers
+    latency_beyond: int = 0  # what it takes beyond `cycles` if no call overlaps the next
+
+    @property
+    def time(self) -> float:
+        """Some of a program's calls overlap and others wait, so this lies half way."""
+        return self.cycles + self.latency_beyond / 2
 
 
 class DataText(NamedTuple):
@@ -61,6 +68,14 @@ class DataText(NamedTuple):
     size: int
 
 
+class PrivateContract(NamedTuple):
+    """The contract of a function that has the private calling convention."""
+
+    contract: Contract
+    held: Mapping[str, str]  # the registers of each argument that is not passed by a pointer
+    clobbers: Sequence[str]
+
+
 class LocalFunction(NamedTuple):
     """A subroutine that kernels share. A file holds one copy for each label."""
 
@@ -69,6 +84,8 @@ class LocalFunction(NamedTuple):
     body: str
     cost: Cost
     constants: tuple[DataText, ...]
+    table: str = ""  # the constants that lie before the label
+    stated: PrivateContract | None = None  # without one, the verifier steps into it
 
 
 @dataclass(frozen=True)
@@ -87,10 +104,20 @@ class CompiledFunction:
     subroutines: tuple[LocalFunction, ...] = ()  # those that it calls, however deeply
 
     def as_callee(self, label: str, casts: tuple[str, ...] = ()) -> Callee:
-        cost, returns = self.cost, self.contract.returns
-        return Callee(
-            label, cost.stack_bytes, cost.cycles, returns, casts, cost.flash_stalls, cost.footprint
-        )
+        return callee_for(label, self.contract, self.cost, casts)
+
+
+def callee_for(label: str, contract: Contract, cost: Cost, casts: tuple[str, ...] = ()) -> Callee:
+    return Callee(
+        label,
+        cost.stack_bytes,
+        cost.cycles,
+        contract.returns,
+        casts,
+        cost.flash_stalls,
+        cost.footprint,
+        latency_beyond=cost.latency_beyond,
+    )
 
 
 def care_for(effort: int, contract: Contract) -> Care:
@@ -188,17 +215,21 @@ def _subroutine(field: Field, label: str, callee: Callee, care: Care) -> list[Lo
         routine = lower_program(field, body, Plan(), care)
         heading = f"({', '.join(body.arguments)}): {callee.promise}"
         own = LocalFunction(
-            label, heading, assembly.body(routine), cost_of(routine), _constants(routine)
+            label, heading, assembly.body(routine), cost_of(routine), constants_of(routine)
         )
         _SUBROUTINES[key] = [*_with_subroutines(field, body, care)[1], own]
     return _SUBROUTINES[key]
 
 
-def _constants(routine: Routine) -> tuple[DataText, ...]:
+def constants_of(routine: Routine) -> tuple[DataText, ...]:
     return tuple(
         DataText(each.label, each.name, assembly.data(each, routine.isa.word_bytes), len(each.data))
         for each in routine.fitted.constants.values()
     )
+
+
+def uses_fpu(routine: Routine) -> bool:
+    return any(ins.address and ins.address.region == CACHE for ins in routine.code)
 
 
 def _tunings(
@@ -248,6 +279,8 @@ def cost_of(routine: Routine) -> Cost:
         routine.floor,
         timeline.flash_stalls,
         assembly.footprint(routine),
+        routine.saving_cycles,
+        max(timeline.latency - timeline.cycles, 0) + round(routine.chain_waits),
     )
 
 
@@ -299,16 +332,15 @@ def _compile(
     routine = lower_program(field, program, plan, care)
     body, table = assembly.body(routine), assembly.table(routine)
     is_product = contract.operation == "mul"
-    uses_fpu = any(ins.address and ins.address.region == CACHE for ins in routine.code)
     return CompiledFunction(
         contract,
         body,
         cost_of(routine),
         plan,
         table,
-        constants=_constants(routine),
+        constants=constants_of(routine),
         subroutines=tuple(_with_subroutines(field, program, care)[1]),
-        uses_fpu=uses_fpu,
+        uses_fpu=uses_fpu(routine),
         readings=_readings(field, routine) if is_product and program.is_one_block else (),
         is_straight=not any(ins.op in ("call", "loop") for ins in program.code),
     )

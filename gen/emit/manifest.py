@@ -9,8 +9,8 @@ from typing import Any
 
 from limbforge import templates
 from limbforge.gen.emit.in_c import WrittenInC, tested_cases
-from limbforge.gen.emit.kernels import CompiledFunction
-from limbforge.gen.model.contracts import ContractArgument, Shape
+from limbforge.gen.emit.kernels import CompiledFunction, PrivateContract
+from limbforge.gen.model.contracts import Contract, ContractArgument, Shape
 from limbforge.gen.model.spec import AUTO
 from limbforge.gen.model.towers import FieldLevel
 from limbforge.gen.model.types import Encoding, Record, Unreduced, ValueType
@@ -24,6 +24,9 @@ FORMAT = 1
 def render(field: Field, functions: Sequence[CompiledFunction], files: Mapping[str, object]) -> str:
     layout, types = field.layout, _Types(field)
     listed = [entry for function in functions for entry in _entries(field, function, types)]
+    private = {each.label: each.stated for function in functions for each in function.subroutines}
+    for stated in filter(None, private.values()):
+        listed += _private_entries(stated, types)
     extensions = [_extension(level) for level in field.tower.levels[1:]]
     document = {
         "format": FORMAT,
@@ -94,29 +97,41 @@ def _entries(field: Field, function: CompiledFunction, types: _Types) -> Iterato
     if isinstance(function, WrittenInC):
         cases = tested_cases(field, function.contract)
     for contract, further_keys in cases:
-        entry = {
-            "name": contract.name,
-            "symbol": contract.symbol,
-            "operation": stated_as(contract),
-            "language": contract.language,
-            "arguments": [
-                {
-                    "name": each.name,
-                    "type": types.of(each),
-                    "access": each.access,
-                }
-                for each in contract.arguments
-            ],
-            "aliasing": contract.aliasing,
-            "multiple": contract.operation == "sub_offset" and hex(contract.multiple),
-            "ensures": contract.ensures,
-            "returns": contract.returns,
-            "returns_mask": contract.returns_mask,
-            "closed": contract.closed,
-            "schedule": schedule,
-            **further_keys,
-        }
-        yield {key: value for key, value in entry.items() if value}
+        yield _entry(contract, types, {"schedule": schedule, **further_keys})
+
+
+def _private_entries(stated: PrivateContract, types: _Types) -> Iterator[dict[str, Any]]:
+    for contract in (stated.contract, *stated.contract.also):
+        entry = _entry(contract, types, {"helper": True, "clobbers": stated.clobbers})
+        for argument in entry["arguments"]:
+            if registers := stated.held.get(argument["name"]):
+                argument |= {"by_value": True, "at": registers}
+        yield entry
+
+
+def _entry(contract: Contract, types: _Types, further_keys: Mapping[str, Any]) -> dict[str, Any]:
+    entry = {
+        "name": contract.name,
+        "symbol": contract.symbol,
+        "operation": stated_as(contract),
+        "language": contract.language,
+        "arguments": [
+            {
+                "name": each.name,
+                "type": types.of(each),
+                "access": each.access,
+            }
+            for each in contract.arguments
+        ],
+        "aliasing": contract.aliasing,
+        "multiple": contract.operation == "sub_offset" and hex(contract.multiple),
+        "ensures": contract.ensures,
+        "returns": contract.returns,
+        "returns_mask": contract.returns_mask,
+        "closed": contract.closed,
+        **further_keys,
+    }
+    return {key: value for key, value in entry.items() if value}
 
 
 def _extension(level: FieldLevel) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from functools import cache
 
 from limbforge.gen.emit import assembly, describe, kernels, statements
 from limbforge.gen.emit.kernels import CompiledFunction, Cost
+from limbforge.gen.emit.private_calls import PrivateCalls
 from limbforge.gen.ir.program import Callee, Program
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.program.field import Field
@@ -29,7 +30,7 @@ from limbforge.reading.errors import SpecError
 
 # Instructions. At 16 KB a formula still shares the smallest cores' instruction cache with another.
 LONGEST_INLINED = 4000
-LEAST_GAIN = 0.03  # inlining takes several times the flash, so it must save this much
+LEAST_GAIN = 0.03  # inlining and private copies take more flash, so they must save this much
 LONGEST_QUOTED_FORMULA = 80  # lines; a longer one is followed more easily by its steps' notes
 
 
@@ -39,6 +40,12 @@ class CompiledProgram(CompiledFunction):
 
     notes: Sequence[StepNote] = ()
     callees: frozenset[str] = frozenset()  # their symbols
+
+    @property
+    def at_stake(self) -> set[str]:
+        """The symbols that, if they stay unproved, are a reason to build it from plain calls."""
+        copies = {each.label for each in self.subroutines if each.stated}
+        return {self.contract.symbol, *copies} if copies or not self.callees else set()
 
 
 def local_label(symbol: str) -> str:
@@ -62,14 +69,18 @@ def compile_linked(
     *,
     may_inline: bool,
 ) -> CompiledProgram:
-    """`built` holds every function that it calls, by name."""
+    """`built` holds every function that it calls, by name.
+
+    With `may_inline`, the model chooses among plain calls, private calls and one block.
+    """
     field, contract, formula = linker.field, linked.contract, linked.formula
-    called: set[str] = set()
+    by_label: dict[str, CompiledFunction] = {}
 
     @cache
     def callee(name: str) -> Callee:
-        called.add(built[name].contract.symbol)
-        return callee_of(field, built[name])
+        result = callee_of(field, built[name])
+        by_label[result.label] = built[name]
+        return result
 
     def call(placed: PlacedStep) -> tuple[CallSite, Callee]:
         site = linker.call_site(placed.step, placed.variant)
@@ -83,8 +94,23 @@ def compile_linked(
         raise SpecError(
             cause, None if formula.is_library else formula.place, "split it in two"
         ) from error
-    if may_inline and (inlined := _inlined(linker, linked, built, care, function.cost)):
-        function, called = inlined, set()
+    called = {each.contract.symbol for each in by_label.values()}
+    if may_inline and field.target.isa:
+        plain, choice = function.cost, PrivateCalls(field, contract, program, by_label, care)
+        goal = (1 - LEAST_GAIN) * plain.time
+        if inlined := _inlined(linker, linked, built, care, plain):
+            function, called, goal = inlined, set(), min(goal, inlined.cost.time)
+        # The library's formulas are compact only to spare the large fused kernels.
+        is_compact = (formula.compact and not formula.is_library) or field.platform.is_small
+        if copies := choice.smallest(plain) if is_compact else choice.fastest(plain, goal):
+            function = choice.compiled(copies)
+            called = {f.contract.symbol for label, f in by_label.items() if label not in copies}
+
+            def private_call(placed: PlacedStep) -> tuple[CallSite, Callee]:
+                site, public = call(placed)
+                return site, copies[public.label].use.callee if public.label in copies else public
+
+            _, notes = lower_steps(field, linked, private_call)  # with the copies' cycles
     quoted = formula.text if len(formula.text) <= LONGEST_QUOTED_FORMULA else ()
     heading = [assembly.commented("", line) for line in (*quoted, "In steps:")] if quoted else []
     stated = statements.manifest_keys(formula) if stated_as(contract) == "formula" else None

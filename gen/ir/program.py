@@ -55,7 +55,7 @@ def is_read_only(address: Address) -> bool:
 
 @dataclass(frozen=True)
 class Callee:
-    """A function that follows the platform's calling convention."""
+    """A function that follows the platform's calling convention, but for what it leaves unsaved."""
 
     label: str
     stack_bytes: int
@@ -67,6 +67,10 @@ class Callee:
     # A subroutine that is local to the file. The back end compiles it, and finds its costs.
     body: Program | None = field(default=None, compare=False)
     promise: str = ""  # what that computes, for the reader
+    latency_beyond: float = 0  # what it takes beyond `cycles` if the next call waits for it
+    # The registers that a private function changes. Its caller must save them.
+    unsaved_words: frozenset[int] = frozenset()
+    unsaved_vectors: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,14 @@ class Value:
     name: str = ""
     block: int = 0  # it is what its home held at the start of this block
     points_to: Address | None = None
+
+
+class Transfer(NamedTuple):
+    """Moves between memory and the registers in which private calls hold an element."""
+
+    registers: tuple[int, ...]
+    fetch: Value | None  # points at what they take, before a call or a loop
+    put: Value | None  # points at where they go, after it
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +166,7 @@ class Instruction:
     form: Form | None = None  # set by instruction selection
     callee: Callee | None = None
     variable: Value | None = None  # what an `assign` sets
+    transfer: Transfer | None = None  # of a barrier
 
     def derive(
         self, form: Form, outs: Sequence[Value], ins: Sequence[Value], *immediates: int
@@ -185,6 +198,8 @@ class Program:
     constants: Mapping[str, ConstantData] = field(default_factory=dict)  # by region
     cursors: Mapping[str, Value] = field(default_factory=dict)  # moving pointers, by region
     has_two_streams: bool = False  # each unit has work of its own, which the back end should merge
+    is_private: bool = False  # it saves no register for its caller
+    held: Mapping[Value, int] = field(default_factory=dict)  # words that come in further registers
 
     @property
     def pointers(self) -> dict[str, Value]:

@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from limbforge.gen.ir.program import BARRIERS, ConstantData, Instruction, Kind, Program
+from limbforge.gen.ir.program import BARRIERS, ConstantData, Form, Instruction, Kind, Program
 from limbforge.gen.schedulers.assignment import assign
 from limbforge.gen.schedulers.coalescing import coalesce
 from limbforge.gen.schedulers.dependencies import Dependencies
+from limbforge.gen.schedulers.handover import handed_over, in_place, last_moves
 from limbforge.gen.schedulers.list_scheduler import Priorities, schedule
 from limbforge.gen.schedulers.pairing import pair_accesses
-from limbforge.gen.schedulers.pipeline import MicroOp, Timeline, multiplier_floor, simulate
+from limbforge.gen.schedulers.pipeline import (
+    MicroOp,
+    Timeline,
+    independent_cycles,
+    multiplier_floor,
+    simulate,
+)
 from limbforge.gen.schedulers.pressure import PressureGuard
 from limbforge.gen.schedulers.refinement import Refinement
 from limbforge.gen.schedulers.routine import Routine as Routine
@@ -40,6 +47,8 @@ def select(program: Program, isa: Isa) -> Program:
             code.append(ins.derive(isa.advance(distance), ins.outs, ins.ins, abs(distance)))
         elif ins.address:
             code.append(ins.derive(isa.store(ins.ins[0].kind, ins.address), (), ins.ins))
+        elif ins.op == "result" and ins.immediates:  # the epilogue puts them in those registers
+            code.append(ins.derive(Form("", "alu", encoded=()), (), ins.ins, *ins.immediates))
         elif ins.op == "result":
             code.append(ins.derive(isa.result(), (), ins.ins))
         else:
@@ -147,11 +156,16 @@ def _finish(
 ) -> Routine:
     code = [fitted.code[at] for at in order]
     registers = assign(code, files, fitted.incoming, fixed=fitted.fixed)
+    if results := handed_over(code):
+        taken = {number for value, number in registers.items() if value.kind is Kind.WORD}
+        registers = in_place(code, registers, sorted({*taken, *results}))
     used = {(value.kind, number) for value, number in registers.items()}
     words = [number for kind, number in used if kind is Kind.WORD]
     vectors = [d for kind, n in used if kind > Kind.FLAG for d in isa.vector_registers(kind, n)]
-    use = FrameUse({*words}, {*vectors}, fitted.spill_bytes)
+    use = FrameUse({*words, *results}, {*vectors}, fitted.spill_bytes, is_private=fitted.is_private)
     prologue, epilogue, stack_bytes = isa.linkage.frame(use) if is_whole else ([], [], 0)
+    sources = {number: registers[value] for number, value in results.items()}
+    epilogue = last_moves(sources, isa.linkage) + epilogue
     operations, issue = _operations(code, graph, order, (prologue, epilogue), isa, core)
     timeline, floor = simulate(operations, core), multiplier_floor(operations)
     routine = Routine(
@@ -169,9 +183,18 @@ def _finish(
         use,
     )
     rivals = [(timeline_on(routine, rival), weight) for rival, weight in core.rivals]
-    routine = replace(routine, rivals=tuple(rivals))
+    saving = _saving_cycles(use, isa, core) if is_whole else 0
+    routine = replace(routine, rivals=tuple(rivals), saving_cycles=saving)
     # Wait states make bytes cost cycles, so they must be known before routines are compared.
     return shortened(routine, core) if core.wait_states else routine
+
+
+def _saving_cycles(use: FrameUse, isa: Isa, core: CoreModel) -> int:
+    def cycles(frame_use: FrameUse) -> int:
+        prologue, epilogue, _ = isa.linkage.frame(frame_use)
+        return independent_cycles([t for line in prologue + epilogue for t in line.timings], core)
+
+    return max(cycles(use) - cycles(replace(use, is_private=True)), 0)
 
 
 def timeline_on(routine: Routine, core: CoreModel) -> Timeline:

@@ -25,13 +25,14 @@ from limbforge.gen.ir.program import (
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.schedulers import backend, flash
 from limbforge.gen.schedulers.backend import Tuning
+from limbforge.gen.schedulers.dependencies import through_memory
 from limbforge.gen.schedulers.keeping import Keeping
-from limbforge.gen.schedulers.pipeline import Timeline, simulate
+from limbforge.gen.schedulers.pipeline import Timeline, independent_cycles
 from limbforge.gen.schedulers.routine import Routine
 from limbforge.gen.schedulers.shortening import shortened, with_encodings
 from limbforge.gen.schedulers.spilling import POINTER, Fitted, Surroundings
 from limbforge.gen.targets.core import CoreModel
-from limbforge.gen.targets.target import FrameUse, Isa
+from limbforge.gen.targets.target import FrameLine, FrameUse, Isa
 
 MAX_FRAME = 60 * 1024  # so that every offset fits 16 bits
 MAX_LOOP = (1 << 20) - 16  # the bytes that a conditional branch can span
@@ -61,6 +62,7 @@ class _Level:
     constant_lines: int = 0  # of flash, that its blocks load
     cycles: float = 0  # with no wait states
     flash_stalls: float = 0
+    chain_waits: float = 0
     footprints: dict[str, int] = field(default_factory=dict)  # of its callees
 
 
@@ -89,6 +91,7 @@ class _Joiner:
         self.code_bytes = 0
         self.constants: dict[str, ConstantData] = {}
         self.levels = [_Level(None, 0)]  # the function, then each loop that is open
+        self._recent = flash.RecentCalls()
         self._readings: dict[tuple[str, ...], int] = {}
 
     def _lay_out(self, tunings: Tunings, budget: int) -> dict[int, Routine]:
@@ -120,8 +123,14 @@ class _Joiner:
         end = self._aligned(max([first_slot, *(part.use.local_bytes for part in parts.values())]))
         self.first_reserved = start if is_near else end
         self.use = FrameUse(
-            self.keeping.registers.union(*(part.use.words for part in parts.values())),
-            {number for part in parts.values() for number in part.use.vectors},
+            self.keeping.registers.union(
+                *(part.use.words for part in parts.values()),
+                *(callee.unsaved_words for callee in self.callees),
+            ),
+            set[int]().union(
+                *(part.use.vectors for part in parts.values()),
+                *(callee.unsaved_vectors for callee in self.callees),
+            ),
             end if is_near else end + reserved,
             calls=bool(self.callees),
         )
@@ -178,6 +187,9 @@ class _Joiner:
                 self._start_loop(barrier)
             elif barrier and barrier.op == "end_loop":
                 self._end_loop(barrier)
+            if barrier and (transfer := barrier.transfer) and transfer.put:
+                self._add([self._aim(transfer.put)], barrier.step)
+                self._add_lines(self.linkage.store_words(transfer.registers), barrier.step)
         for lines in (self.prologue, self.epilogue):
             self._spend(self._reading(tuple(name for line in lines for name in line.timings)), 0)
         (whole,) = self.levels
@@ -196,6 +208,7 @@ class _Joiner:
             issue=[],
             floor=0,
             use=self.use,
+            chain_waits=whole.chain_waits,
             callee_stack_bytes=max((callee.stack_bytes for callee in self.callees), default=0),
             callee_footprint=sum(whole.footprints.values()),
         )
@@ -235,7 +248,9 @@ class _Joiner:
     def _call(self, call: Instruction, *, is_first: bool) -> None:
         assert call.callee
         count, spare = self.isa.argument_registers, self.linkage.spare
-        groups = []
+        transfer = call.transfer
+        # The operand's pointer comes first, as it may lie in a register that an argument takes.
+        groups = [self._aim(transfer.fetch)] if transfer and transfer.fetch else []
         for index, value in enumerate(call.ins[count:]):
             place = self.keeping.places.get(self.keeping.source(value))
             offset = value.points_to.offset if value.points_to else 0
@@ -260,18 +275,23 @@ class _Joiner:
         else:
             # Loads go first and together: a Cortex-M overlaps them, and others hide their latency.
             groups += sorted(passed, key=lambda group: group[0][0].timing != "load")
+        self._heading(call)
+        if transfer and transfer.fetch:
+            self._add(groups, call.step)
+            self._fetch(transfer.registers, call.step)
+            groups = []
         branch = self.linkage.jump if self.forwards else self.linkage.call
         groups.append(([branch(call.callee.label)], ""))
         for result in call.outs:
             if result in self.keeping.places:
                 groups.append((self._put(self.keeping.places[result], 0), "its result"))
-        self._heading(call)
         self._add(groups, call.step)
         callee = call.callee
         # The line that it returns to is fetched again.
-        self._spend(
-            callee.cycles - callee.flash_stalls, callee.flash_stalls + self.core.wait_states
-        )
+        waits = callee.flash_stalls + self.core.wait_states
+        is_cached = self._recent.call(callee.label, callee.footprint, self.code_bytes)
+        self._spend(callee.cycles - callee.flash_stalls, 0 if is_cached else waits)
+        self.levels[-1].chain_waits += callee.latency_beyond
         self.levels[-1].footprints[callee.label] = callee.footprint
 
     def _is_in_use(self, register: int, call: Instruction) -> bool:
@@ -286,6 +306,9 @@ class _Joiner:
         label = Form(f"{FIRST_LOOP_LABEL + len(self.levels) - 1}:", "", encoded=())
         forms = self.linkage.set(register, count) + self._put(place, register)
         self._heading(loop)
+        if loop.transfer and loop.transfer.fetch:
+            self._add([self._aim(loop.transfer.fetch)], loop.step)
+            self._fetch(loop.transfer.registers, loop.step)
         self._add([(forms, counter.name), ([label], "")], loop.step)
         self.levels.append(_Level(loop, self.code_bytes))
 
@@ -311,6 +334,7 @@ class _Joiner:
             later_stalls = flash.constant_stalls(body.constant_lines, self.core.wait_states)
         self._spend(passes * body.cycles, body.flash_stalls + (passes - 1) * later_stalls)
         self.levels[-1].footprints |= body.footprints
+        self.levels[-1].chain_waits += passes * body.chain_waits
         self.levels[-1].shortened_by += body.shortened_by
 
     def _counting_register(self, counter: Address) -> int:
@@ -321,6 +345,13 @@ class _Joiner:
     def _spend(self, cycles: float, flash_stalls: float) -> None:
         self.levels[-1].cycles += cycles
         self.levels[-1].flash_stalls += flash_stalls
+
+    def _aim(self, pointer: Value) -> tuple[list[Form], str]:
+        return self._pass(self.linkage.spare, pointer), self._describe(pointer)
+
+    def _fetch(self, registers: Sequence[int], step: str) -> None:
+        self._add_lines(self.linkage.load_words(registers), step)
+        self.levels[-1].chain_waits += through_memory(self.core)
 
     def _pass(self, register: int, value: Value) -> list[Form]:
         if value.points_to:
@@ -384,9 +415,16 @@ class _Joiner:
             cycles, size = self._reading(tuple(classes)), self.code_bytes - start
             self._spend(cycles, flash.streaming_stalls(size, cycles, self.core.wait_states))
 
+    def _add_lines(self, lines: Sequence[FrameLine], step: str) -> None:
+        texts = (line.text.replace("{", "{{").replace("}", "}}") for line in lines)
+        forms = [Form(text, "", encoded=(line.size,)) for text, line in zip(texts, lines)]
+        self._add([(forms, "")], step, is_timed=False)
+        cycles = self._reading(tuple(name for line in lines for name in line.timings))
+        size = sum(line.size for line in lines)
+        self._spend(cycles, flash.streaming_stalls(size, cycles, self.core.wait_states))
+
     def _reading(self, classes: tuple[str, ...]) -> int:
         """Return the cycles of independent instructions."""
-        if classes and classes not in self._readings:
-            operations = [(name, self.core.timing(name), ()) for name in classes]
-            self._readings[classes] = simulate(operations, self.core).cycles
-        return self._readings.get(classes, 0)
+        if classes not in self._readings:
+            self._readings[classes] = independent_cycles(classes, self.core)
+        return self._readings[classes]

@@ -15,6 +15,13 @@ STORE_TO_LOAD = 1  # on top of the load's own latency
 MOST_ADDRESSES = 8192  # whose cells are kept at hand
 
 
+def through_memory(core: CoreModel) -> int:
+    """Return the cycles by which a store and a load delay a value, on a core that reorders."""
+    if not core.window:
+        return 0
+    return core.timing("store").latency + STORE_TO_LOAD + core.timing("load").latency
+
+
 @lru_cache(maxsize=MOST_ADDRESSES)
 def cells_read(address: Address) -> tuple[Cell, ...]:
     first, last = address.offset // 4, (address.offset + address.size - 1) // 4

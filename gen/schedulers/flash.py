@@ -35,6 +35,24 @@ def fits_cache(code_bytes: int) -> bool:
     return code_bytes + 3 * LINE_BYTES <= CODE_CACHE_BYTES
 
 
+class RecentCalls:
+    """Which callees of straight-line code are still cached. The cache drops its oldest line."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, tuple[int, int]] = {}  # footprint and position, the latest last
+
+    def call(self, label: str, footprint: int, position: int) -> bool:
+        """Note a call that comes after `position` bytes of its caller. Is the callee cached?"""
+        is_cached, since = False, 0
+        for other, (size, called_at) in reversed(self._calls.items()):
+            since += size
+            if other == label:
+                is_cached = fits_cache(since + position - called_at)
+        self._calls.pop(label, None)
+        self._calls[label] = footprint, position
+        return is_cached
+
+
 def constant_lines(addresses: Iterable[Address | None]) -> int:
     """Count the lines of flash that these accesses read."""
     return len({(a.region, a.offset // LINE_BYTES) for a in addresses if a and is_read_only(a)})

@@ -34,6 +34,8 @@ class Keeping:
     def __init__(self, program: Program, isa: Isa, first_slot: int) -> None:
         self.program, self.isa = program, isa
         self.entry = Surroundings.on_entry(program, isa)
+        unsaved = {n for ins in program.code if ins.callee for n in ins.callee.unsaved_words}
+        self._keepers = [number for number in isa.linkage.keepers if number not in unsaved]
         self._pointers = program.pointers
         self.counters: dict[Instruction, Value] = {}  # for each loop's start
         self.places: dict[Value, Address] = {}
@@ -110,7 +112,8 @@ class Keeping:
             if barrier is None:
                 break
             now += 1
-            for value in barrier.ins:
+            _, fetch, put = barrier.transfer or (None, None, None)
+            for value in filter(None, (*barrier.ins, fetch)):
                 use(self.source(value), now)
             lives |= {value: _Life(value, now, now) for value in barrier.outs}
             if barrier.op == "loop":
@@ -121,6 +124,8 @@ class Keeping:
             elif barrier.op == "end_loop":
                 for life in loops.pop()[2]:  # the next pass reads them again
                     life.end = now
+            if put:  # just after the barrier, so its pointer must outlive a call
+                use(self.source(put), now + 1)
         return list(lives.values())
 
     def _give_registers(self, lives: list[_Life]) -> None:
@@ -182,9 +187,8 @@ class Keeping:
 
     def _keepers_for(self, life: _Life) -> Sequence[int]:
         """Leave one alone for each argument register that is taken, so that blocks have enough."""
-        keepers = self.isa.linkage.keepers
-        arguments = range(self.isa.argument_registers)
-        return keepers[: len(keepers) - sum(self._meets_a_block(n, life) for n in arguments)]
+        taken = sum(self._meets_a_block(n, life) for n in range(self.isa.argument_registers))
+        return self._keepers[: max(len(self._keepers) - taken, 0)]
 
     def _meets_a_block(self, number: int, life: _Life) -> bool:
         """Is the register taken while any code of a block runs, during this life?"""

@@ -84,6 +84,11 @@ def simulate(operations: Sequence[MicroOp], core: CoreModel) -> Timeline:
     return _out_of_order(operations, core) if core.window else _in_order(operations, core)
 
 
+def independent_cycles(classes: Sequence[str], core: CoreModel) -> int:
+    """Return the cycles of instructions that do not wait for each other's results."""
+    return simulate([(name, core.timing(name), ()) for name in classes], core).cycles
+
+
 def multiplier_floor(operations: Sequence[MicroOp]) -> int:
     """Return the cycles for which the busiest multiplier is held: no order can do better."""
     busy: defaultdict[str, int] = defaultdict(int)

@@ -31,6 +31,8 @@ class Routine:
     callee_footprint: int = 0  # the bytes of code that its calls run through
     short: Mapping[Instruction, ShortForm] = field(default_factory=dict)  # the encodings chosen
     rivals: tuple[tuple[Timeline, float], ...] = ()  # on other cores that count, with their weights
+    chain_waits: float = 0  # what its calls would add if each waited for the one before
+    saving_cycles: int = 0  # what the private convention would spare it
 
     @property
     def score(self) -> float:

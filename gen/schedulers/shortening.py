@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from limbforge.gen.ir.program import INCOMING, STACK, Instruction, Kind, ShortForm, is_read_only
 from limbforge.gen.schedulers import encoding, flash
+from limbforge.gen.schedulers.handover import handed_over
 from limbforge.gen.schedulers.routine import Routine
 from limbforge.gen.targets.core import CoreModel
 from limbforge.gen.targets.target import FrameLine
@@ -20,9 +21,11 @@ def shortened(routine: Routine, core: CoreModel) -> Routine:
     if not isa.low_registers or not routine.code:
         return routine
     fitted, used = routine.fitted, routine.use.words
-    registers = encoding.assign_low(
-        routine.code, routine.files, fitted.incoming, used, isa.low_registers, fitted.fixed
-    )
+    registers = routine.registers
+    if not handed_over(routine.code):  # whose last moves depend on the registers that it has
+        registers = encoding.assign_low(
+            routine.code, routine.files, fitted.incoming, used, isa.low_registers, fitted.fixed
+        )
     routine, straddling = with_encodings(replace(routine, registers=registers), core)
     timeline, waits = routine.timeline, 0
     if core.wait_states:

@@ -51,6 +51,7 @@ class Fitted:
     pool: ConstantData | None = None  # the table, if it lies in the code section
     constants: dict[str, ConstantData] = field(default_factory=dict)  # read-only data, by label
     fixed: Mapping[Value, int] = field(default_factory=dict)  # values that use kept registers
+    is_private: bool = False  # as its program
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Surroundings:
         in_registers = arguments[: isa.argument_registers]
         stacked = arguments[isa.argument_registers :]
         return Surroundings(
-            {argument: number for number, argument in enumerate(in_registers)},
+            {**{argument: n for n, argument in enumerate(in_registers)}, **program.held},
             {argument: Address(INCOMING, i * size, size) for i, argument in enumerate(stacked)},
         )
 
@@ -190,7 +191,8 @@ class _Spiller:
             self.now, self.current = at, ins
             self._step(ins)
         code = [ins for group in self.groups for ins in group]
-        return Fitted(code, incoming, self.table, self.slots.stack_bytes)
+        spill_bytes, is_private = self.slots.stack_bytes, self.program.is_private
+        return Fitted(code, incoming, self.table, spill_bytes, is_private=is_private)
 
     def _step(self, ins: Instruction) -> None:
         if ins.address:

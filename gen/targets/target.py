@@ -38,6 +38,7 @@ class FrameUse:
     vectors: Collection[int]  # the 64-bit vector registers that it uses
     local_bytes: int
     calls: bool = False
+    is_private: bool = False  # it saves nothing but its return address
 
 
 class FrameLine(NamedTuple):
@@ -180,11 +181,30 @@ class Linkage(ABC):
     stack_pointer: int
     spare: int  # a register that carries no argument and needs no saving
     keepers: tuple[int, ...]  # the callee-saved registers that may carry words past calls
+    held: tuple[int, ...]  # where private calls have an element: no argument, and not the spare
     near_bytes: int  # a frame's storage is addressed from the stack pointer up to this size
 
     @abstractmethod
     def frame(self, use: FrameUse) -> tuple[list[FrameLine], list[FrameLine], int]:
         """Return the prologue, the epilogue and the bytes of stack that they take."""
+
+    @abstractmethod
+    def callee_saved(self, use: FrameUse) -> list[str]:
+        """Name the registers in use that a public function has to give back."""
+
+    @abstractmethod
+    def listed(self, registers: Sequence[int]) -> str: ...
+
+    @abstractmethod
+    def load_words(self, registers: Sequence[int]) -> list[FrameLine]:
+        """Fill these registers, a first few of the `held`, from where the spare one points."""
+
+    @abstractmethod
+    def store_words(self, registers: Sequence[int]) -> list[FrameLine]: ...
+
+    def disowned(self, use: FrameUse) -> list[FrameLine]:
+        """Tell an unwinder which of its caller's registers a private function loses."""
+        return [FrameLine(f".cfi_undefined {name}") for name in self.callee_saved(use)]
 
     @abstractmethod
     def add(self, target: int, source: int, offset: int) -> list[Form]:

@@ -36,11 +36,18 @@ def unwind_rows(image):
         ("armv8", "redundant"),
         ("cortex-m4", "formula"),
         ("armv8", "formula"),
+        ("cortex-m4", "private"),
+        ("armv8", "private"),
     ],
 )
 def test_unwinding_restores_the_caller(compiled, with_formula, target, layout):
     if layout == "formula":
         manifest, image = load(with_formula(target))
+    elif layout == "private":
+        core = {"core": "neoverse-v2"} if target == "armv8" else {}
+        prime = "2^383 - 187" if target == "armv8" else "2^127 - 1"
+        manifest, image = load(compiled(prime, target, kernels="sqrt", effort=1, **core))
+        assert any(function.clobbers for function in manifest.functions)
     else:
         kernels = "fp2_sqr, add, is_zero"
         manifest, image = load(
@@ -68,6 +75,9 @@ def test_unwinding_restores_the_caller(compiled, with_formula, target, layout):
             return
         for number, (register, width) in saved.items():
             value, rule = uc.reg_read(register), row.get(number)
+            if rule and rule.type == RegisterRule.UNDEFINED:  # a private function's caller has it
+                assert function.clobbers
+                continue
             if rule and rule.type == RegisterRule.OFFSET:
                 value = int.from_bytes(uc.mem_read(ENTRY_SP + rule.arg, width), "little")
             if value != on_entry.setdefault(number, value):

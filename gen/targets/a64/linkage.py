@@ -22,9 +22,32 @@ def _name(number: int) -> str:
 
 class A64Linkage(Linkage):
     stack_pointer = STACK_POINTER
-    spare = 9
+    spare = 16
+    held = tuple(range(8, 16))
     keepers = tuple(SAVED_WORDS)
     near_bytes = 3072
+
+    def callee_saved(self, use: FrameUse) -> list[str]:
+        words = [f"x{number}" for number in SAVED_WORDS if number in use.words]
+        return words + [f"d{number}" for number in SAVED_VECTORS if number in use.vectors]
+
+    def listed(self, registers: Sequence[int]) -> str:
+        return ", ".join(map(_name, registers))
+
+    def load_words(self, registers: Sequence[int]) -> list[FrameLine]:
+        return self._in_pairs("ld", "load", registers)
+
+    def store_words(self, registers: Sequence[int]) -> list[FrameLine]:
+        return self._in_pairs("st", "store", registers)
+
+    def _in_pairs(self, stem: str, timing: str, registers: Sequence[int]) -> list[FrameLine]:
+        lines = []
+        for index in range(0, len(registers), 2):
+            pair = registers[index : index + 2]
+            mnemonic, name = (f"{stem}p", f"{timing}_pair") if pair[1:] else (f"{stem}r", timing)
+            text = f"{mnemonic} {self.listed(pair)}, [x{self.spare}, #{8 * index}]"
+            lines.append(FrameLine(text, (name,)))
+        return lines
 
     def add(self, target: int, source: int, offset: int) -> list[Form]:
         to, base = _name(target), _name(source)
@@ -80,10 +103,13 @@ class A64Linkage(Linkage):
         frame = _A64Frame()
         if use.calls:
             frame.save_record()
-        frame.save(
-            [f"x{number}" for number in SAVED_WORDS if number in use.words],
-            [f"d{number}" for number in SAVED_VECTORS if number in use.vectors],
-        )
+        if use.is_private:
+            frame.enter += self.disowned(use)
+        else:
+            frame.save(
+                [f"x{number}" for number in SAVED_WORDS if number in use.words],
+                [f"d{number}" for number in SAVED_VECTORS if number in use.vectors],
+            )
         frame.allocate(use.local_bytes + -use.local_bytes % 16, calls=use.calls)
         return frame.enter, frame.leave, frame.depth
 

@@ -75,9 +75,9 @@ class Thumb2(Isa):
     ) -> None:
         self.neon, self.is_microcontroller = neon, not neon
         self.cache_slots = 0 if neon else 16  # s0-s15 need no saving
-        self.linkage = Thumb2Linkage(has_vectors=neon)
         self.pool_pointer = None if execute_only else Form("adr.w {o0}, {m}", "alu")
         self.saved_words = tuple(n for n in SAVED_WORDS if not (reserves_r9 and n == STATIC_BASE))
+        self.linkage = Thumb2Linkage(has_vectors=neon, saved_words=self.saved_words)
 
     def fitted_to(self, platform: Platform) -> Isa:
         return Thumb2(

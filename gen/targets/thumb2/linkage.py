@@ -28,9 +28,29 @@ class Thumb2Linkage(Linkage):
     spare = FAR
     keepers = (4, 5, 6, 7, 8, 10)
 
-    def __init__(self, *, has_vectors: bool) -> None:
+    def __init__(self, *, has_vectors: bool, saved_words: Sequence[int] = SAVED_WORDS) -> None:
         self.has_vectors = has_vectors
+        self.held = tuple(number for number in saved_words if number != LINK)
         self.near_bytes = 512 if has_vectors else 3072  # which leaves spill slots within reach
+
+    def callee_saved(self, use: FrameUse) -> list[str]:
+        words = [word_name(n) for n in SAVED_WORDS if n in use.words and n != LINK]
+        return words + [f"d{number}" for number in SAVED_VECTORS if number in use.vectors]
+
+    def listed(self, registers: Sequence[int]) -> str:
+        return ", ".join(map(word_name, registers))
+
+    def load_words(self, registers: Sequence[int]) -> list[FrameLine]:
+        if len(registers) == 1:
+            return [FrameLine(f"ldr.w {self.listed(registers)}, [r{FAR}]", ("load",))]
+        timings = ("alu", *["restore"] * len(registers))
+        return [FrameLine(f"ldm.w r{FAR}, {{{self.listed(registers)}}}", timings)]
+
+    def store_words(self, registers: Sequence[int]) -> list[FrameLine]:
+        if len(registers) == 1:
+            return [FrameLine(f"str.w {self.listed(registers)}, [r{FAR}]", ("store",))]
+        timings = ("alu", *["save"] * len(registers))
+        return [FrameLine(f"stm.w r{FAR}, {{{self.listed(registers)}}}", timings)]
 
     def add(self, target: int, source: int, offset: int) -> list[Form]:
         to, base = word_name(target), word_name(source)
@@ -99,13 +119,17 @@ class Thumb2Linkage(Linkage):
     def frame(self, use: FrameUse) -> tuple[list[FrameLine], list[FrameLine], int]:
         frame = _Thumb2Frame()
         words = [n for n in SAVED_WORDS if n in use.words or (n == LINK and use.calls)]
-        if len(words) == 1:  # a wide push takes at least two registers
+        if use.is_private:
+            frame.enter += self.disowned(use)
+            words = [LINK] if LINK in words else []
+        elif len(words) == 1:  # a wide push takes at least two registers
             words = sorted({*words, SAVED_WORDS[0], LINK})
         if words:
             frame.save_words(words)
         if LINK not in words:
             frame.leave.append(FrameLine("bx lr", ("branch",), size=2))
-        if saved := [number for number in use.vectors if number in SAVED_VECTORS]:
+        saved = [number for number in use.vectors if number in SAVED_VECTORS]
+        if saved and not use.is_private:
             frame.save_vectors(max(saved))
         # The stack is aligned to 8 bytes on entry, as it must be at a call and for vector slots.
         local_bytes = use.local_bytes
@@ -133,6 +157,8 @@ class _Thumb2Frame:
         def line(mnemonic: str, registers: list[str], timings: tuple[str, ...]) -> FrameLine:
             listed = "{" + ", ".join(registers) + "}"
             short = f"{mnemonic} {listed}" if is_narrow else ""
+            if len(registers) == 1:  # which has no wide form
+                return FrameLine(short, timings, size=2)
             return FrameLine(f"{mnemonic}.w {listed}", timings, short=short)
 
         push, pop = line("push", names, saves), line("pop", popped, restores)

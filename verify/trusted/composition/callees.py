@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from limbforge.verify.contracts.homes import CALLER_STACK, Aliasing, Home, InRegisters
 from limbforge.verify.contracts.model import Argument, Choice, Function
+from limbforge.verify.targets import Architecture
 from limbforge.verify.trusted.errors import Unproved
 from limbforge.verify.trusted.loading.image import Image
 from limbforge.verify.trusted.machine.call import Call
@@ -51,7 +52,8 @@ class Execution:
                 self._shifts[first, second].add(at - other_at)
         self._allowed: dict[tuple[object, ...], list[Function]] = {}
         contracts: defaultdict[int, list[Function]] = defaultdict(list)
-        for callee in filter(_can_stand_in, proved):
+        architecture = image.machine.architecture
+        for callee in (each for each in proved if _can_stand_in(each, architecture)):
             alike = contracts[image.symbols[callee.symbol].address]
             if not alike or _footprint(callee) == _footprint(alike[0]):
                 alike.append(callee)
@@ -78,6 +80,9 @@ class Execution:
         self.activations.append(Activation(allowed, inputs, outputs, result, core.pc))
         stacked_words = -(-8 * callee.stacked_bytes // core.bits)
         core.return_from_call(core.argument_registers + stacked_words, result)
+        core.clobber_preserved(callee.clobbers)
+        for argument in callee.outputs:
+            frame.hand_back(argument, outputs[argument.name])
 
     def _allowing_overlaps(
         self, contracts: list[Function], pointers: Mapping[str, Node]
@@ -135,11 +140,16 @@ def _from_lowest(group: Aliasing) -> dict[str, int]:
     return {name: furthest - offset for name, offset in group}
 
 
-def _can_stand_in(callee: Function) -> bool:
-    """The run steps into any other callee, as it does into one that has no contract."""
-    if callee.clobbers or callee.addresses or callee.returns_mask or not callee.constant_time:
+def _can_stand_in(callee: Function, architecture: Architecture) -> bool:
+    """The run steps into any other callee, as it does into one that has no contract.
+
+    A callee may clobber ordinary registers, but neither the platform's nor memory below sp.
+    """
+    if callee.addresses or callee.returns_mask or not callee.constant_time:
         return False
-    return not any(a.is_writable and isinstance(a.home, InRegisters) for a in callee.arguments)
+    words = (*architecture.scratch_registers, *architecture.preserved_registers)
+    ordinary = {f"{architecture.register_prefix}{number}" for number in words}
+    return callee.clobbers <= ordinary | {f"d{number}" for number in range(32)}
 
 
 def _footprint(function: Function) -> object:
@@ -149,7 +159,8 @@ def _footprint(function: Function) -> object:
         for a in function.arguments
     ]
     choices = [promise for promise in function.promises if isinstance(promise, Choice)]
-    return arguments, choices, function.buffers, function.stacked_bytes, function.returns
+    convention = function.stacked_bytes, function.returns, function.clobbers
+    return arguments, choices, function.buffers, convention
 
 
 def chosen_limbs(graph: Graph, choice: Choice, inputs: LimbTerms) -> list[Node]:
@@ -200,7 +211,14 @@ class _CallFrame:
         return [self.core.graph.field(whole, at, width) for at in range(0, whole.width, width)]
 
     def write(self, argument: Argument, limbs: Sequence[Node]) -> None:
+        """Change an argument that lies in memory."""
         home, core = argument.home, self.core
-        assert not isinstance(home, InRegisters)
+        if isinstance(home, InRegisters):
+            return
         region, start = self.pointers[home.buffer].data
         core.memory.store_parts(core.graph.pointer(core.bits, region, start + home.offset), limbs)
+
+    def hand_back(self, output: Argument, limbs: Sequence[Node]) -> None:
+        """Set an output that lies in registers, once all that the call changes is forgotten."""
+        if isinstance(output.home, InRegisters):
+            self.core.fill(output.home.numbers, self.core.graph.join(limbs))

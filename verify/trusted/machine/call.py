@@ -76,12 +76,8 @@ class Entry:
     def _put(self, home: Home, value: Node) -> None:
         if isinstance(home, InMemory):
             self._region(home.buffer).put(home.offset, value)
-            return
-        graph, bits = self.graph, self.core.bits
-        if spare := len(home.numbers) * bits - value.width:
-            value = graph.join([value, graph.unknown(spare)])
-        for index, number in enumerate(home.numbers):
-            self.core.registers[number] = graph.field(value, index * bits, bits)
+        else:
+            self.core.fill(home.numbers, value)
 
     def _pass(self, argument: Argument) -> None:
         kind, home = argument.type, argument.home

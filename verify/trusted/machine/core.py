@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from limbforge.verify.trusted.errors import Leak, Unproved
 from limbforge.verify.trusted.loading.image import Image
@@ -247,6 +247,23 @@ class Core(Alu, ABC):
         for number in registers:
             self.registers[number] = self.graph.unknown(self.bits)
         self.forget_flags()
+
+    def clobber_preserved(self, names: Container[str]) -> None:
+        """Make those registers unknown that `preserved` calls by these names."""
+        architecture = self.architecture
+        prefix = architecture.register_prefix
+        self.clobber(n for n in architecture.preserved_registers if f"{prefix}{n}" in names)
+        for number, index in enumerate(architecture.preserved_doubles, 8):
+            if f"d{number}" in names:
+                self._doubles[index] = self.graph.unknown(64)
+
+    def fill(self, registers: Sequence[int], value: Node) -> None:
+        """Lay a value over these registers, lowest bits first. What it leaves over is unknown."""
+        graph, bits = self.graph, self.bits
+        if spare := len(registers) * bits - value.width:
+            value = graph.join([value, graph.unknown(spare)])
+        for index, number in enumerate(registers):
+            self.registers[number] = graph.field(value, index * bits, bits)
 
     def clobber_doubles(self, kept: Container[int] = ()) -> None:
         """Make the vector registers unknown, but for those that a callee preserves."""
