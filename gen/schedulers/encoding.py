@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from itertools import accumulate
 
 from limbforge.gen.ir.program import Instruction, Kind, Value
@@ -31,14 +32,10 @@ def choose_sizes(choices: Choices, prices: Sequence[float]) -> tuple[list[int], 
         trail.append({})
         for state, cost in costs.items():
             for option, sizes in enumerate(options):
-                (odd, run), lost = state, 0
-                for size in sizes:
-                    run = min(run + 1, DRAINING_RUN + 1) if odd and size == 4 else 0
-                    lost += run == DRAINING_RUN
-                    odd ^= size == 2
-                total = cost + sum(sizes) + lost * bytes_per_cycle
-                if total < reached.get((odd, run), total + 1):
-                    reached[odd, run], trail[-1][odd, run] = total, (state, option, lost)
+                following, size, lost = _after(state, sizes)
+                total = cost + size + lost * bytes_per_cycle
+                if following not in reached or total < reached[following]:
+                    reached[following], trail[-1][following] = total, (state, option, lost)
         costs = reached
     state = min(costs, key=costs.__getitem__)
     chosen, losses = [], []
@@ -47,6 +44,17 @@ def choose_sizes(choices: Choices, prices: Sequence[float]) -> tuple[list[int], 
         chosen.append(option)
         losses.append(lost)
     return chosen[::-1], losses[::-1]
+
+
+@cache
+def _after(state: tuple[int, int], sizes: tuple[int, ...]) -> tuple[tuple[int, int], int, int]:
+    """Return the state after instructions of these sizes, their bytes and the cycles lost."""
+    (odd, run), lost = state, 0
+    for size in sizes:
+        run = min(run + 1, DRAINING_RUN + 1) if odd and size == 4 else 0
+        lost += run == DRAINING_RUN
+        odd ^= size == 2
+    return (odd, run), sum(sizes), lost
 
 
 def carry_is_live(code: Sequence[Instruction]) -> list[bool]:
@@ -133,9 +141,11 @@ def _cheapest_cover(
             if distance > distances[node]:
                 continue
             for edge in leaving[node]:
+                if not room[edge]:
+                    continue
                 head = heads[edge]
                 further = distance + costs[edge] + potentials[node] - potentials[head]
-                if room[edge] and further < distances.get(head, further + 1):
+                if further < distances.get(head, further + 1):
                     distances[head], came_by[head] = further, edge
                     heapq.heappush(queue, (further, head))
         for node, distance in distances.items():

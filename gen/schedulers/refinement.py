@@ -136,6 +136,7 @@ class _Slider:
         self.graph = Dependencies(code, core, search.overlaps)
         self.sources = [{source for source, _ in edges} for edges in self.graph.before]
         self.order = list(range(len(code)))
+        self._last_issues: dict[tuple[int, ...], int] = {}
         # A move is timed with so many instructions on each side, which is as far as it is felt.
         self.margin = 1 + max(t.latency for t in self.graph.timings) * len(core.timing("alu").ports)
 
@@ -161,6 +162,7 @@ class _Slider:
 
     def sweep(self, *, leans_up: bool) -> int:
         """Return the cycles gained. Moves that gain nothing go one way, to open others."""
+        self.budget -= len(self.order)
         cycles = self._issue_cycles(self.order)
         stalled = [at for at in range(1, len(cycles)) if cycles[at] > cycles[at - 1] + 1]
         gained = 0
@@ -181,8 +183,8 @@ class _Slider:
             while abs(at - start) < REACH and self._exchange(min(at, at + step)):
                 at += step
                 low, high = max(min(at, start) - self.margin, 0), max(at, start) + self.margin + 1
-                before = self._issue_cycles(old[low - first : high - first])[-1]
-                gain = before - self._issue_cycles(self.order[low:high])[-1]
+                before = self._last_issue(old[low - first : high - first])
+                gain = before - self._last_issue(self.order[low:high])
                 if (gain, leans_up == (step < 0)) > best:
                     best, place = (gain, leans_up == (step < 0)), at
             self._move(at, start)
@@ -220,9 +222,16 @@ class _Slider:
                 self.growth[first][self.file_of[value.kind]] -= 1
         self.taken[at + 1] = [n + more for n, more in zip(self.taken[at], self.growth[second])]
 
+    def _last_issue(self, window: Sequence[int]) -> int:
+        """Neighbouring moves ask about the same windows. Each time counts against the budget."""
+        self.budget -= len(window)
+        key = tuple(window)
+        if key not in self._last_issues:
+            self._last_issues[key] = self._issue_cycles(window)[-1]
+        return self._last_issues[key]
+
     def _issue_cycles(self, window: Sequence[int]) -> list[int]:
         """Time instructions on an empty pipeline, with all earlier results ready."""
-        self.budget -= len(window)
         pipeline, issued = InOrder(self.core), dict[int, int]()
         for index in window:
             name, timing = self.graph.classes[index], self.graph.timings[index]

@@ -7,10 +7,10 @@ a store to an aliased output may have overwritten it.
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import filterfalse, islice
 
 from limbforge.gen.ir.program import (
     CACHE,
@@ -152,11 +152,12 @@ class _Spiller:
     def _survey(self) -> None:
         """Find when each value, and each pointer, is or may be needed."""
         in_table: dict[Value, bool] = {}
-        counts: Counter[tuple[str, str]] = Counter()
+        counts: defaultdict[tuple[str, str], int] = defaultdict(int)
         for at, ins in enumerate(self.program.code):
+            sort = ins.step, ins.op
             for index, value in enumerate(ins.outs):
-                self.makers[value] = ins, index, counts[ins.step, ins.op]
-            counts[ins.step, ins.op] += 1
+                self.makers[value] = ins, index, counts[sort]
+            counts[sort] += 1
             if ins.address:
                 self.accesses[ins.address.region].append((at, None))
             for value in ins.ins:
@@ -356,7 +357,7 @@ class _Spiller:
         file = self.files[kind]
         resident = self.resident[file]
         if len(resident) >= self.capacity[file]:
-            del resident[max((v for v in resident if v not in self.pinned), key=self._distance)]
+            del resident[max(filterfalse(self.pinned.__contains__, resident), key=self._distance)]
 
     def _distance(self, value: Value) -> float:
         uses = self.uses[value]
