@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from limbforge.gen.ir.program import BARRIERS, ConstantData, Form, Instruction, Kind, Program
 from limbforge.gen.schedulers.assignment import assign
@@ -35,6 +36,12 @@ class Tuning:
     spilling: SpillPolicy
     priorities: Priorities | None = None  # None leaves the code unscheduled
     spare: int = ALL  # registers that the scheduler may use beyond those that the code needs
+
+
+class _Fitting(NamedTuple):
+    fitted: Fitted
+    files: Mapping[Kind, RegisterFile]
+    graph: Dependencies
 
 
 def select(program: Program, isa: Isa) -> Program:
@@ -71,24 +78,49 @@ def lower(
     """
     is_whole = surroundings is None
     surroundings = surroundings or Surroundings.on_entry(program, isa)
-    fits: dict[SpillPolicy, tuple[Fitted, Mapping[Kind, RegisterFile], Dependencies]] = {}
-    routines = []
-    for tuning in tunings:
-        if tuning.spilling not in fits:
-            fitted, files = _fit(program, isa, tuning.spilling, surroundings)
-            _place_constants(fitted, program, isa, may_have_pool=is_whole)
-            fits[tuning.spilling] = fitted, files, Dependencies(fitted.code, core, program.overlaps)
-        fitted, files, graph = fits[tuning.spilling]
-        order: Sequence[int] = range(len(fitted.code))
-        if tuning.priorities:
-            pressure = PressureGuard(fitted.code, files, fitted.incoming, tuning.spare)
-            order = schedule(graph, pressure, core, tuning.priorities)
-        routines.append(_finish(fitted, files, graph, order, isa, core, is_whole=is_whole))
+    orders = _different_orders(program, isa, core, tunings, surroundings, is_whole=is_whole)
+    routines = (_finish(*fitting, order, isa, core, is_whole=is_whole) for fitting, order in orders)
     best = min(routines, key=lambda routine: routine.score)
     if budget:
         refined = _refined(best, program, core, budget * len(best.code), is_whole=is_whole)
         best = min(refined, best, key=lambda routine: routine.score)
     return _coalesced(best, core) if surroundings.occupied else best
+
+
+def _different_orders(
+    program: Program,
+    isa: Isa,
+    core: CoreModel,
+    tunings: Iterable[Tuning],
+    surroundings: Surroundings,
+    *,
+    is_whole: bool,
+) -> Iterator[tuple[_Fitting, Sequence[int]]]:
+    """Yield what each tuning gives, unless an earlier one has given the same."""
+    fittings: dict[SpillPolicy, _Fitting] = {}
+    scheduled: set[tuple[SpillPolicy, Priorities, tuple[int, ...]]] = set()
+    given: set[tuple[SpillPolicy, tuple[int, ...]]] = set()
+    for tuning in tunings:
+        policy, with_table = tuning.spilling, replace(tuning.spilling, inline_constants=False)
+        if with_table in fittings and not fittings[with_table].fitted.table:
+            policy = with_table  # there is no constant to inline
+        if policy not in fittings:
+            fitted, files = _fit(program, isa, policy, surroundings)
+            _place_constants(fitted, program, isa, may_have_pool=is_whole)
+            graph = Dependencies(fitted.code, core, program.overlaps)
+            fittings[policy] = _Fitting(fitted, files, graph)
+        fitted, files, graph = fittings[policy]
+        order = tuple(range(len(fitted.code)))
+        if tuning.priorities:
+            pressure = PressureGuard(fitted.code, files, fitted.incoming, tuning.spare)
+            problem = policy, tuning.priorities, tuple(pressure.limit.values())
+            if problem in scheduled:  # more spare registers than there are
+                continue
+            scheduled.add(problem)
+            order = tuple(schedule(graph, pressure, core, tuning.priorities))
+        if (policy, order) not in given:
+            given.add((policy, order))
+            yield fittings[policy], order
 
 
 def _coalesced(part: Routine, core: CoreModel) -> Routine:
