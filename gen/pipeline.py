@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import inf
 
 from limbforge.gen.algorithms import schedules
 from limbforge.gen.dsl.library import Library
@@ -79,12 +80,24 @@ class Compiler:
             catalog.contract_for(fields[-1], kernel)  # refuse a bad kernel before any search
         self._offers = {name: offers.offer_for(spec.tower, k) for name, k in self._wanted.items()}
         self._planner = Planner(self.spec, fields, run, self.progress, workload(spec))
+        if rival := self._planner.rival:
+            self._planner.field = self._faster_for_formulas([self._planner.field, rival])
         self.field: Field = self._planner.field
         self._library = Library()
         self._programs: list[CompiledProgram] = []
         self._with_calls: set[str] = set()  # programs that have failed without plain calls
         self._kernels: dict[Contract, CompiledFunction] = {}
         self._by_divsteps: dict[Contract, list[CompiledProgram]] = {}
+
+    def _faster_for_formulas(self, fields: Sequence[Field]) -> Field:
+        """No kernel shows what a formula gains from both units, so build the formulas in each."""
+        self.progress("trying the formulas in two layouts")
+        trials = [
+            replace(self.spec, layout=f.layout.term, kernels=(), pinned=self._planner.best_plans(f))
+            for f in fields
+        ]
+        times = list(self.run([partial(_time_of_formulas, trial) for trial in trials]))
+        return fields[times.index(min(times))]
 
     def build(self) -> Build:
         linker, programs = self._linked
@@ -245,6 +258,14 @@ def build_core(spec: Spec, further: FurtherRoutines | None = None) -> Build:
     core = compile_core(spec, wanted, Library(), further or FurtherRoutines())
     functions = {function.contract.name: function for function in core_files.host_functions(core)}
     return Build(core.field, core_files.render(core, spec), functions, {}, core=core)
+
+
+def _time_of_formulas(spec: Spec) -> float:
+    try:
+        functions = Compiler(spec).build().functions
+    except SpecError:
+        return inf
+    return sum(functions[formula.name].cost.cycles for formula in spec.formulas)
 
 
 def _wanted_kernels(spec: Spec) -> dict[str, KernelSpec]:

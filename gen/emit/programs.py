@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -18,12 +18,12 @@ from limbforge.gen.program.inlining import (
     inline_steps,
     listed_order,
     longest_path_first,
-    with_late_corrections,
 )
 from limbforge.gen.program.linking import CallSite, LinkedProgram, Linker
 from limbforge.gen.program.lowering import lower_steps
 from limbforge.gen.program.notes import StepNote
 from limbforge.gen.program.operations import stated_as
+from limbforge.gen.program.postponing import partly_reduced
 from limbforge.gen.program.sharing import shared_orders
 from limbforge.gen.program.storage import PlacedStep
 from limbforge.reading.errors import SpecError
@@ -146,17 +146,27 @@ def _inlined(
         return cost.cycles + cost.latency
 
     try:
-        orders = shared_orders(field, linked, listed) if field.layout.lanes else [listed]
-        # An in-order core gains nothing from a further order, and has the fewer registers.
-        if field.core.window and not field.layout.lanes:
-            orders.append(
-                longest_path_first(linked, listed, lambda placed: kernel(placed).cost.latency)
-            )
-        later = (with_late_corrections(field, linked, order) for order in orders)
-        orders += [order for order in list(later) if order not in orders]
+        orders = _orders(field, linked, listed, lambda placed: kernel(placed).cost.latency)
         programs = [inline_steps(field, linked, order) for order in orders]
         program = min(programs, key=time_of) if programs[1:] else programs[0]
         function = kernels.compile_program(field, linked.contract, program, care)
     except Unfit:
         return None
     return function if function.cost.cycles < (1 - LEAST_GAIN) * with_calls.cycles else None
+
+
+def _orders(
+    field: Field,
+    linked: LinkedProgram,
+    listed: list[InlinedStep],
+    latency: Callable[[PlacedStep], int],
+) -> list[list[InlinedStep]]:
+    """Return the ways to write the steps out, among which the model chooses."""
+    ranged = linked.placed.ranged
+    if field.layout.lanes:
+        return shared_orders(field, linked, partly_reduced(field, ranged, listed))
+    orders = [listed]
+    if field.core.window:  # an in-order core gains nothing, and has the fewer registers
+        orders.append(longest_path_first(linked, listed, latency))
+    looser = [partly_reduced(field, ranged, order) for order in orders]
+    return orders + [order for order in looser if order not in orders]

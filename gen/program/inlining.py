@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from limbforge.gen.algorithms.lanes.digits import LANES
-from limbforge.gen.algorithms.layouts.radix import count_digits
 from limbforge.gen.ir.builder import Builder
 from limbforge.gen.ir.program import Address, Kind, Placement, Program, Value
 from limbforge.gen.ir.scalar_unit import ScalarUnit
@@ -114,31 +113,6 @@ def longest_path_first(
         for operand in step.operands:
             remaining[operand] = max(remaining.get(operand, 0), path)
     return sorted(steps, key=lambda each: -height[each.placed])
-
-
-def with_late_corrections(
-    field: Field, linked: LinkedProgram, order: Sequence[InlinedStep]
-) -> list[InlinedStep]:
-    """Leave out a product's last subtraction of p, where only sums of multiples read it.
-
-    Those estimate a quotient by p anyway. The product may then take a word more than an element,
-    which no call could pass.
-    """
-    element, p = field.layout.element, field.layout.p
-    if element.limb_ranges or element.max >= 2 * p - 1:
-        return list(order)
-    most = element.max + p
-    wider = replace(element, limbs=count_digits(most, element.radix), max=most)
-    ranged = linked.placed.ranged
-    settled = {delivery.value for delivery in ranged.source.deliveries}
-    for step in ranged.steps:
-        if not (isinstance(step.does, Offer) and step.does.factors):
-            settled.update(step.operands)
-
-    def may_wait(step: FieldStep) -> bool:
-        return step.operation in PRODUCTS and step.results[0] not in settled
-
-    return [each._replace(wider=wider) if may_wait(each.placed.step) else each for each in order]
 
 
 def inline_steps(field: Field, linked: LinkedProgram, order: Sequence[InlinedStep]) -> Program:

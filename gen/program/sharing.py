@@ -28,6 +28,8 @@ from limbforge.gen.schedulers.backend import rough_timeline
 BEAM = 48  # partial orders that are kept for each number of products
 MOST_READY = 4  # of the products that could come next, those on the longest paths compete
 PROPOSALS = 4
+# Accumulators in flight. A kernel may take more, but here other values hold registers too.
+MOST_COLUMNS_IN_LANES, MOST_COLUMNS_IN_WORDS = 4, 3
 
 
 class _Duration(NamedTuple):
@@ -53,11 +55,19 @@ def shared_orders(
 ) -> list[list[InlinedStep]]:
     """Return a few promising orders of the steps, with their products paired anew."""
     singles = [_as_step(each, step) for each in steps for step in apart(each.placed.step)]
-    return _Sharing(field, linked, singles).run()
+    in_lanes = [_on_unit(each, on_scalar_unit=False) for each in singles]
+    return _Sharing(field, linked, in_lanes).run()
 
 
 def _as_step(inlined: InlinedStep, step: FieldStep) -> InlinedStep:
     return inlined._replace(placed=replace(inlined.placed, step=step))
+
+
+def _on_unit(inlined: InlinedStep, *, on_scalar_unit: bool) -> InlinedStep:
+    plan, most = inlined.plan, MOST_COLUMNS_IN_WORDS if on_scalar_unit else MOST_COLUMNS_IN_LANES
+    if "block" in dict(plan.reduce.options) and plan.reduce.number("block") > most:
+        plan = replace(plan, reduce=plan.reduce.with_options(block=most))
+    return inlined._replace(plan=plan, on_scalar_unit=on_scalar_unit)
 
 
 def _is_product(inlined: InlinedStep) -> bool:
@@ -83,7 +93,7 @@ class _Sharing:
         self.crossing = field.layout.element.limbs / LANES * field.core.timing("to_vector").busy
 
         self.work = {each: self._work(self.steps[each]) for each in self.products}
-        moved = (self.steps[each]._replace(on_scalar_unit=True) for each in self.products)
+        moved = (_on_unit(self.steps[each], on_scalar_unit=True) for each in self.products)
         scalar_time = sum(each.busy for each in map(self._duration, moved) if each)
         self.scalar_speed = sum(self.work.values()) / scalar_time if scalar_time else 0
         self.height: dict[int, float] = {}  # the least time from a product's start to the end
@@ -136,7 +146,7 @@ class _Sharing:
         """Yield the order with one or two further products, and how many."""
         ready = self._ready(order)
         choices = [
-            self.steps[each]._replace(on_scalar_unit=on_scalar_unit)
+            _on_unit(self.steps[each], on_scalar_unit=on_scalar_unit)
             for each, on_scalar_unit in product(ready, (False, True))
         ]
         plain = [self.steps[each] for each in ready if _operation(self.steps[each]) in PRODUCTS]
@@ -154,7 +164,7 @@ class _Sharing:
         for on_scalar_unit in (False, True) if missing else (False,):
             longer = order
             for each in missing:
-                moved = self._appended(longer, each._replace(on_scalar_unit=on_scalar_unit))
+                moved = self._appended(longer, _on_unit(each, on_scalar_unit=on_scalar_unit))
                 longer = moved or self._appended(longer, each) or longer
             yield longer
 
@@ -174,7 +184,7 @@ class _Sharing:
         """None if the scalar unit cannot run it."""
         step = inlined.placed.step
         squares = tuple(a == b for a, b in zip(step.operands[::2], step.operands[1::2]))
-        key = (step.does, squares, inlined.on_scalar_unit)
+        key = (step.does, squares, inlined.on_scalar_unit, inlined.wider)
         if key not in self._durations:
             try:
                 program = lone_step(self.field, self.linked, inlined)

@@ -20,6 +20,8 @@ from limbforge.gen.search.patterns import Pattern
 from limbforge.gen.search.space import Space
 from limbforge.reading.errors import SpecError
 
+MOST_GAIN_OF_TWO_UNITS = 1.5  # the scalar unit makes one product while the lanes make two
+
 
 class Planner:
     def __init__(
@@ -38,11 +40,14 @@ class Planner:
         if spec.plan != Plan() or spec.sqr != AUTO:
             fields = [*filter(self._has_room, fields[:-1]), fields[-1]]
         self.field = fields[0]
+        self.rival: Field | None = None  # loses by its kernels, but may win by whole formulas
         if workload and any(field.layout.lanes and field.shares_products for field in fields):
             # There a formula in lanes has the scalar unit's short products as well.
             fields = [field for field in fields if not field.layout.prefers_columns]
         if len(fields) > 1 and spec.effort:
-            self.field = self._fastest(fields, workload or self._usual_workload(fields))
+            costs = self._costs(fields, workload or self._usual_workload(fields))
+            self.field = min(fields, key=lambda field: costs[field.layout.term])
+            self.rival = self._rival(fields, costs) if workload else None
 
     def plans(self, contracts: Sequence[Contract]) -> list[Plan]:
         """Return the plan of each. `mul` is searched widely, and guides the other kernels."""
@@ -115,7 +120,23 @@ class Planner:
             return {"mul": 1}
         return {"mul": 2, "add": 1, "sub": 1}
 
-    def _fastest(self, fields: Sequence[Field], workload: Mapping[str, int]) -> Field:
+    def _rival(self, fields: Sequence[Field], costs: Mapping[Term, float]) -> Field | None:
+        """Return the best layout for both units, if the winner is none and they could catch up."""
+        shared = [field for field in fields if field.layout.lanes and field.shares_products]
+        if not shared or self.field in shared:
+            return None
+        best = min(shared, key=lambda field: costs[field.layout.term])
+        has_chance = (
+            costs[best.layout.term] < MOST_GAIN_OF_TWO_UNITS * costs[self.field.layout.term]
+        )
+        return best if has_chance else None
+
+    def best_plans(self, field: Field) -> dict[str, Plan]:
+        """Return the winners so far in a layout that was tried, by kernel."""
+        climbs = (climb for (term, _), climb in self._climbs.items() if term == field.layout.term)
+        return {climb.contract.name: climb.ranking[0].plan for climb in climbs if climb.ranking}
+
+    def _costs(self, fields: Sequence[Field], workload: Mapping[str, int]) -> dict[Term, float]:
         """Try every family of products once for each kind of layout, and the best on the rest."""
         leaders: dict[tuple[str, bool], Climb] = {}
         for field in fields:
@@ -142,7 +163,7 @@ class Planner:
                 cycles["mul"] = min(cycles["mul"], self._named(field, "mul2").ranking[0].cycles / 2)
             return sum(count * cycles[name] for name, count in workload.items())
 
-        return min(fields, key=cost)
+        return {field.layout.term: cost(field) for field in fields}
 
     def _finish(self, climbs: Sequence[Climb], rounds: int, width: int) -> None:
         climbs = [climb for climb in climbs if climb not in self._finished]

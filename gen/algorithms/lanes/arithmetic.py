@@ -51,9 +51,28 @@ class DigitArithmetic(Arithmetic[Digits]):
         return digits.sub(self.v, x, y)
 
     def settled_sum(self, terms: Sequence[tuple[Digits, int]], name: str) -> Digits:
+        if self._holds_centred(terms, name):
+            return digits.combine(self.v, [*terms, (self._p(), -1)])
         if self.job.r_bits == 0 and is_heavy([factor for _, factor in terms]):
             return folding.reduce(sums.widen(self.v, terms), self.modulus, COLUMNS_OF_A_SUM)[0]
         return correct(self.v, digits.combine(self.v, terms), self.modulus)
+
+    def _p_digits(self) -> Sequence[int]:
+        return self.modulus.places.digits(self.modulus.p, self.modulus.limbs)
+
+    def _p(self) -> Digits:
+        return digits.constant(self.v, self._p_digits(), "p")
+
+    def _holds_centred(self, terms: Sequence[tuple[Digits, int]], name: str) -> bool:
+        """Has the result room for the terms' sum less p, with no carry? An element never has."""
+        if len(terms) != 2 or not all(factor == 1 and x.ranges for x, factor in terms):
+            return False
+        (x, _), (y, _) = terms
+        room = self.job.contract[name].shape.limb_ranges or ()
+        return all(
+            low <= one[0] + other[0] - digit and one[1] + other[1] - digit <= high
+            for (low, high), one, other, digit in zip(room, x.ranges, y.ranges, self._p_digits())
+        )
 
     def wide_sum(self, terms: Sequence[tuple[Digits, int]], name: str) -> Digits:
         return digits.combine(self.v, terms)
@@ -82,7 +101,7 @@ class DigitArithmetic(Arithmetic[Digits]):
             return product
         if can_wrap(x, self.modulus):
             return Product(y, x, sign)
-        modulus_digits = self.modulus.places.digits(self.modulus.p, self.modulus.limbs)
+        modulus_digits = self._p_digits()
         for other, factor in ((x, y), (y, x)):
             if can_wrap(smaller := digits.centred(self.v, factor, modulus_digits), self.modulus):
                 return Product(smaller if x.pairs == y.pairs else other, smaller, sign)

@@ -134,6 +134,12 @@ class Redundant(Layout):
         _check_lanes(shape)
         return replace(shape, components=terms[-1][0].components)
 
+    def centred_sum(self, a: Shape, b: Shape) -> Shape:
+        """Return the shape of a + b - p, limb by limb."""
+        digits = self.places.digits(self.p, self.modulus.limbs)
+        modulus = self._shape([(digit, digit) for digit in digits])
+        return self.wide_sum([(a, 1), (b, 1), (modulus, -1)])
+
     def reduced_sum(self, terms: ScaledShapes) -> Shape:
         if self.lanes:
             bound = sum(abs(factor) * _size(shape) for shape, factor in terms)
