@@ -20,7 +20,8 @@ from limbforge.gen.search.patterns import Pattern
 from limbforge.gen.search.space import Space
 from limbforge.reading.errors import SpecError
 
-MOST_GAIN_OF_TWO_UNITS = 1.5  # the scalar unit makes one product while the lanes make two
+# In a formula, the scalar unit makes a product while the lanes make two, and few sums carry.
+MOST_GAIN_OF_TWO_UNITS = 2
 
 
 class Planner:
