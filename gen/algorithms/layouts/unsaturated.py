@@ -32,7 +32,11 @@ class Unsaturated(Saturated):
         self.term = self._term("unsaturated", **modulus.options)
         # The largest limbs that a fold leaves; none if products cannot be folded limb by limb.
         self.folded = folded_limbs(modulus, word_bits) if self.is_plain else ()
-        self.prefers_columns = bool(self.folded) or word_bits == 64
+        self.prefers_columns = (
+            bool(self.folded)
+            if self.is_plain
+            else word_bits == 64 and not self.r_bits % modulus.radix
+        )
         if lazy and self.folded:
             self.element = self._shape(self.folded, self.places.value(self.folded))
         else:

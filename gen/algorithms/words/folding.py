@@ -170,6 +170,8 @@ def _finish(combiner: Combiner, total: WordCombination, p: int, limit: int) -> N
         folded = fold.folded()
         with k.step("fold: add up the terms and q * c"):
             return combiner.number(folded)
+    if c.bit_length() + k.bits >= p.bit_length():
+        return None  # with c in the top two words, the prover cannot follow what comes next
     # With c added, bit k says whether the value has reached p.
     if total.lifted(p).max < 2 * p:
         is_short = all(digit > 0 for _, digit in combiner.digits(c)) and c >> 2 * k.bits == 0

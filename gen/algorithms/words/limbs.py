@@ -42,7 +42,14 @@ class UnsaturatedArithmetic(WordArithmetic):
         super().__init__(job)
         self.layout, self.modulus, self.places = layout, layout.modulus, layout.places
         self.multiplier = LimbMultiplier(job.k, self.modulus, by_shifts=self.combiner.by_shifts)
-        self._gathers = job.plan.mul != AUTO and job.plan.mul.name != "product_scanning"
+        self._gathers = job.plan.mul != AUTO and not self._multiplies_limbs()
+
+    def _multiplies_limbs(self) -> bool:
+        """Only if the reduction can stay on the limbs too. Else all is faster on words."""
+        mul, reduce, r_bits = self.plan.mul, self.plan.reduce, self.job.r_bits
+        divides = reduce.name == "product_scanning" and r_bits % self.modulus.radix == 0
+        reduces = reduce == AUTO or bool(self.layout.folded) or divides
+        return mul.name == "product_scanning" and reduces
 
     def load(self, name: str, part: int = 0) -> Number:
         job, shape = self.job, self.job.contract[name].shape
@@ -246,16 +253,12 @@ class UnsaturatedArithmetic(WordArithmetic):
             yield total, sum(x.max * y.max for x, y, _ in terms)
 
     def _reduced_columns(self, total: LimbColumns, bound: int, name: str) -> Number:
-        r_bits, schedule = self.job.r_bits, self.plan.reduce
-        digits, extra_bits = divmod(r_bits, self.modulus.radix)
-        is_interleaved = schedule.name == "product_scanning" and schedule.sets("interleaved", "yes")
+        r_bits = self.job.r_bits
         if largest := self.layout.folded:
             result = self._from_limbs(total.folded(largest), self.places.value(largest))
-        elif is_interleaved and not extra_bits:
-            result = self._from_limbs(total.divided(digits), reduced_bound(bound, self.p, r_bits))
         else:
-            wide = self._from_limbs(total.carried(2 * self.modulus.limbs), bound)
-            return self.reduced_sum([(wide, 1)], name)
+            limbs = total.divided(r_bits // self.modulus.radix)
+            result = self._from_limbs(limbs, reduced_bound(bound, self.p, r_bits))
         return self.settle(result, name)
 
     def montgomery(self, total: ProductSum, r_bits: int) -> Number:

@@ -59,7 +59,8 @@ class Predictions:
     def dropped(self, form: BoundedPoly, bits: int) -> Parts | None:
         """The same, with more effort: the code ignores the high part, so it must be known."""
         parts = self.predicted(form, bits) or self._sign_word(form, bits)
-        return parts or self._corrected(form, bits)
+        parts = parts or self._corrected(form, bits) or self._small_multiple(form, bits)
+        return parts or self._short_top_word(form, bits)
 
     def _without_multiples(self, form: BoundedPoly, bits: int) -> Parts:
         """Take out the multiples of 2^bits that are plain to see. The rest may still be wide.
@@ -144,6 +145,36 @@ class Predictions:
         if low.low < 0 or low.high >= modulus:
             return None
         return Parts(self.decisions.top_of_number(low, bit), high.plus(first))
+
+    def _small_multiple(self, form: BoundedPoly, bits: int) -> Parts | None:
+        """A constant times a sum of a few carries. That sum is bounded as the integer that it is."""
+        ring, whole = self.ring, self.ring.unfold(form)
+        factor = gcd(*whole.terms.values())
+        count = ring.from_terms({term: c // factor for term, c in whole.terms.items()})
+        if factor < 2 or count.high - count.low > FEW_CARRIES:
+            return None
+
+        def fits(low: int, high: int) -> bool:
+            return (factor * low + whole.constant) >> bits == (
+                factor * high + whole.constant
+            ) >> bits
+
+        narrower = combine([(factor, self.decisions.tighten(count, fits))], whole.constant)
+        return self.from_interval(ring.meet(form, narrower), bits)
+
+    def _short_top_word(self, form: BoundedPoly, bits: int) -> Parts | None:
+        """A carry joins the top word of a number, which on its own can be shown to have room."""
+        ring, whole = self.ring, self.ring.unfold(form)
+        excess = form.high - ((1 << bits) - 1)
+        if form.low < 0 or not 0 < excess <= FEW_CARRIES or set(whole.terms.values()) != {1}:
+            return None
+        index, *others = max(whole.terms, key=lambda term: ring.interval(term)[1])
+        if others or not ring.atoms[index].definition:
+            return None
+        most = ring.atoms[index].high - excess
+        ring.name(self.bounds.tighten(ring.form(index), lambda _, high: high <= most))
+        narrower = ring.plain(whole.terms, whole.constant)
+        return self.from_interval(ring.meet(form, narrower), bits)
 
     def _without_negatives(self, form: BoundedPoly) -> BoundedPoly:
         """The form with a better interval, if atoms in it that seem never negative are not.
