@@ -194,6 +194,13 @@ FAMILIES = [
 ]
 
 
+def prove(request):
+    (spec,) = load(**request)
+    _, report = build_verified(spec)
+    verdict = "proved" if TARGETS[spec.target].isa else "tested"
+    assert {result.status for result in report.results} == {verdict}
+
+
 def prove_case(number, most_bits):
     """Draw requests of the case's family until one is not refused. That one must prove."""
     rng = random.Random(f"{number} {most_bits}")
@@ -201,15 +208,10 @@ def prove_case(number, most_bits):
         request = FAMILIES[number % len(FAMILIES)](rng, most_bits)
         print(request)
         try:
-            (spec,) = load(**request)
-            _, report = build_verified(spec)
+            return prove(request)
         except SpecError as error:
             assert any(reason in error.cause for reason in REFUSALS), error.cause
-            continue
-        verdict = "proved" if TARGETS[request["target"]].isa else "tested"
-        assert {result.status for result in report.results} == {verdict}
-        return
-    pytest.fail("every request was refused")
+    raise AssertionError("every request was refused")
 
 
 @pytest.mark.parametrize("number", range(30))
@@ -222,6 +224,48 @@ def test_small_primes(number):
 def test_sweep(number):
     is_large = number // len(FAMILIES) % 2
     prove_case(number, most_bits=640 if is_large else 320)
+
+
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.full)
+
+
+WHOLE_WORDS = {"layout": "saturated(range = words)"}
+
+
+@pytest.mark.parametrize(
+    ("prime", "core", "settings"),
+    [
+        # The c of 2^k - c reaches the top words.
+        ("2^64 - 2^32 + 1", "cortex-m4", {"R": 1, "range": "canonical", "mul": "triangle"}),
+        slow("2^320 - 2^288 + 1", "cortex-m4", {**WHOLE_WORDS, "kernels": "add, neg"}),
+        # A carry joins a product's top word, which is just short of all ones.
+        slow("2^320 - 2^288 + 1", "cortex-a57", {"R": 1, "mul": "neon"}),
+        # A count of a few carries, times c, just fits a word.
+        slow(
+            "2^382 - 0x11d4886b1",
+            "cortex-m7",
+            {**WHOLE_WORDS, "R": 1, "mul": "operand_scanning", "kernels": "mul_diff"},
+        ),
+        slow(
+            "2^639 - 0x7d7d2a71",
+            "cortex-a8",
+            {**WHOLE_WORDS, "mul": "cos", "reduce": "product_scanning"},
+        ),
+        # Karatsuba's halves are of words that were gathered from limbs.
+        (
+            "2^251 - 9",
+            "cortex-a76",
+            {"layout": "redundant", "range": "canonical", "mul": "karatsuba(form = additive)"},
+        ),
+        # The widest radix has room for a product, but not for a sum of two.
+        ("2^160 - 47", "neoverse-v1", {"layout": "redundant(form = plain)", "kernels": "mul_sum"}),
+        # Unsaturated limbs in plain form, of a prime that does not fold.
+        ("2^62 + 135", "neoverse-v2", {"layout": "unsaturated(radix = 22, form = plain)"}),
+    ],
+)
+def test_requests_at_the_edge_of_a_bound(prime, core, settings):
+    prove({"prime": prime, "core": core, "settings": {"effort": 0, "kernels": "mul", **settings}})
 
 
 @pytest.mark.full

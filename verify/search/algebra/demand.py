@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from limbforge.verify.search.algebra.idioms import StandIn, stand_in
 from limbforge.verify.trusted.terms import Graph, Node, Op
 
-_MOVES = (Op.FIELD, Op.SUM, Op.JOIN)
+_MOVES = (Op.FIELD, Op.SUM, Op.JOIN, Op.OR)
 
 
 class Demand:
@@ -129,7 +129,8 @@ class Demand:
         """Where a factor is a digit, it is the word that it was cut from that counts."""
         has_gaps = node.ones != (1 << node.width) - 1
         is_narrow = node.op is Op.FIELD and 1 < node.width < 32
-        if node.op in (Op.SIGNED, Op.OR) or is_narrow or (has_gaps and node.op in _MOVES):
+        # Without gaps, an OR gathers limbs into a word, and it is that word that counts.
+        if node.op is Op.SIGNED or is_narrow or (has_gaps and node.op in _MOVES):
             self._in_factors.update(node.operands)
             return
         self.words.add(node)
