@@ -18,6 +18,7 @@ from limbforge.reading.errors import SpecError
 FP = "mul sqr mul_wide redc add sub neg half mul_small select cswap is_zero equal"
 FP_KERNELS = [*FP.split(), "from_bytes", "to_bytes", "mul_sum", "mul_diff", "mul2"]
 FP2_KERNELS = ["fp2_mul", "fp2_sqr", "fp2_add", "fp2_sub", "fp2_neg", "fp2_mul_diff"]
+CPU_TARGETS = ["cortex-m4", "armv7-neon", "armv8", "c", "c64"]
 LANE_TARGETS = ["armv7-neon", "armv8"]
 MOST_DRAWS = 50  # for one case, while its spec is refused
 REFUSALS = (
@@ -97,7 +98,7 @@ def schedule_term(rng, role, target, depth=0):
     return f"{schedule.name}({', '.join(inside)})" if inside else schedule.name
 
 
-def request_for(rng, prime, targets=tuple(TARGETS), **fixed):
+def request_for(rng, prime, targets=CPU_TARGETS, **fixed):
     """Random kernels, range and schedules. A setting that is fixed as None is left out."""
     target = rng.choice(targets)
     names = FP_KERNELS + FP2_KERNELS * (prime % 4 == 3)
@@ -157,13 +158,13 @@ def any_width(rng, target):
 
 def unsaturated_folding(rng, bits):
     prime = near_power(rng, bits, 24) if rng.randrange(5) else any_prime(rng, bits)
-    target = rng.choice(list(TARGETS))
+    target = rng.choice(CPU_TARGETS)
     layout = f"unsaturated(radix = {any_width(rng, target)}, form = plain)"
     return on_limbs(rng, prime, layout, target, reduce=None)
 
 
 def unsaturated_montgomery(rng, bits):
-    target = rng.choice(list(TARGETS))
+    target = rng.choice(CPU_TARGETS)
     layout = f"unsaturated(radix = {any_width(rng, target)})"
     by_columns = {"mul": "product_scanning", "reduce": "product_scanning"}
     return on_limbs(
@@ -176,7 +177,7 @@ def mixed_radix(rng, bits):
     if rng.randrange(2):
         target, name, width = rng.choice(LANE_TARGETS), "redundant", rng.randint(23, 29)
     else:
-        target, name = rng.choice(list(TARGETS)), "unsaturated"
+        target, name = rng.choice(CPU_TARGETS), "unsaturated"
         width = any_width(rng, target)
     limbs = -(-prime.bit_length() // width)
     return on_limbs(rng, prime, f"{name}(limbs = {limbs})", target, reduce=None)
