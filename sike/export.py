@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from limbforge.build import Progress, build_verified
+from limbforge.gen.hardware.core import FieldCore
 from limbforge.gen.pipeline import Build
 from limbforge.gen.targets import TARGETS
 from limbforge.output import SIKE_MARK, is_sike_export, write_files
+from limbforge.sike.hardware.host import check_exchange, sidh_source
+from limbforge.sike.hardware.phases import SikePhases
 from limbforge.sike.order import Order
 from limbforge.sike.scheme import Scheme
 from limbforge.sike.sources import BOARD, runtime_files
 from limbforge.sike.strategy import Strategies, optimal
 
-_SUFFIXES = (".c", ".h", ".S", ".ld")
+_SUFFIXES = (".c", ".h", ".S", ".ld", ".v", ".cpp")
 
 # The deepest C frames are those of sidh.c's `make_public_key`, and of a walk below it.
 _OWN_ELEMENTS = 11 + 4  # besides the multiples of the kernel
@@ -34,6 +37,7 @@ class Export:
     files: Mapping[str, str]  # by relative path
     strategies: Strategies
     kernel_cycles: Mapping[str, int]  # modelled, by symbol, for the straight-line kernels
+    hardware: FieldCore | None = None
 
     def write(self, folder: Path, *, force: bool = False) -> None:
         """Also removes what an earlier export left there, which would not link with this one."""
@@ -48,11 +52,17 @@ def export(order: Order, *, cc: str | None = None, progress: Progress | None = N
     scheme, specs = order.scheme, order.specs()
     # The verifier runs portable kernels as Arm code, which a compiler for the host cannot make.
     cc = cc if TARGETS[specs[0].target].isa else None
-    builds = [build_verified(spec, cc=cc, progress=progress)[0] for spec in specs]
-    field, strategies = builds[0].field, _strategies(order, builds[0])
+    phases = SikePhases(order, specs[0]) if order.is_for_hardware else None
+    further = phases and phases.further_routines
+    builds = [build_verified(s, cc=cc, progress=progress, further=further)[0] for s in specs]
+    field, core = builds[0].field, builds[0].core
+    strategies = phases.strategies if phases else _strategies(order, builds[0])
     target = field.target.name
 
     files = runtime_files(scheme, target, strategies, _wipe_bytes(scheme, strategies, builds[0]))
+    if core:
+        check_exchange(core)
+        files["sidh.c"] = sidh_source(core)
     for build in builds:
         files |= {name: text for name, text in build.files.items() if name.endswith(_SUFFIXES)}
     manifests = {b.field.name: json.loads(b.files[f"{b.field.name}.json"]) for b in builds}
@@ -73,6 +83,7 @@ def export(order: Order, *, cc: str | None = None, progress: Progress | None = N
             for function in build.functions.values()
             if function.is_straight
         },
+        core,
     )
 
 

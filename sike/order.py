@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from limbforge.gen.dsl.formulas.reader import read_definitions
-from limbforge.gen.dsl.layers import SpecFile, options_layer
+from limbforge.gen.dsl.layers import SpecFile, options_layer, read_targets
 from limbforge.gen.dsl.request import SPECS, Request, shipped
 from limbforge.gen.dsl.resolve import resolve
 from limbforge.gen.model.formulas import TypedFormula
@@ -15,7 +15,7 @@ from limbforge.gen.targets import TARGETS
 from limbforge.reading.errors import Place, SpecError
 from limbforge.reading.text import Source
 from limbforge.sike import sets
-from limbforge.sike.scheme import FIELD, Scheme, with_affine_isogenies
+from limbforge.sike.scheme import FIELD, Scheme, on_a_core, with_affine_isogenies
 from limbforge.sike.strategy import Strategy, points_held
 
 PROJECTIVE, AFFINE = "projective", "affine"
@@ -41,6 +41,8 @@ class Order:
         else:
             scheme = sets.by_prime(self._resolve(None, self.prime or "").prime)
         self._check_strategies(scheme)
+        if self.is_for_hardware:
+            return self._for_hardware(scheme)
         if self.isogenies != AFFINE:
             return scheme
         if scheme.fixed_strategy_b:  # the known answers show how the points are scaled
@@ -49,6 +51,19 @@ class Order:
                 cause, Place("--isogenies"), "leave this option out, or use a plain set"
             )
         return with_affine_isogenies(scheme)
+
+    @property
+    def is_for_hardware(self) -> bool:
+        return TARGETS[read_targets(Source("--target", self.target).whole())[0]].is_hardware
+
+    def _for_hardware(self, scheme: Scheme) -> Scheme:
+        if scheme.extra_fields:
+            cause = f"{scheme.name} needs arithmetic on the host, which a core does not have"
+            raise SpecError(cause, Place("--target"), "use a plain set, or an Arm target")
+        if self.isogenies == AFFINE:
+            cause = "a core inverts by a power, which would make affine isogenies far too slow"
+            raise SpecError(cause, Place("--isogenies"), "leave this option out")
+        return on_a_core(scheme)
 
     def specs(self) -> list[Spec]:
         """The field of the curves, then any others; each with only what the runtime calls."""

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
+from limbforge.sike.scheme import FIELD
 from limbforge.sike.sources import BOARD, runtime_text
+from limbforge.verify.emulate.verilator import build_host_program
 from limbforge.verify.targets import TARGETS
 from limbforge.verify.trusted.loading.toolchain import Toolchain, run, split_command, zig
 
@@ -13,7 +16,13 @@ _WARNINGS = ("-Wall", "-Wextra")
 
 
 def build_program(
-    folder: Path, target: str, count: int, cc: str | None = None, *, fpu: bool = True
+    folder: Path,
+    target: str,
+    count: int,
+    cc: str | None = None,
+    *,
+    fpu: bool = True,
+    defines: Sequence[str] = (),
 ) -> Path:
     """A program, made inside the export's `folder`, that prints `count` known answers.
 
@@ -23,7 +32,12 @@ def build_program(
     work.mkdir(exist_ok=True)
     program = work / "kat.elf"
     sources = sorted([*folder.glob("*.[cS]"), *folder.glob(f"{BOARD}/*.c")])
-    flags = [*_WARNINGS, f"-DKAT_COUNT={count}"]
+    macros = [f"-D{macro}" for macro in (f"KAT_COUNT={count}", *defines)]
+    flags = [*_WARNINGS, *macros]
+    if TARGETS[target].is_hardware:
+        sources += sorted([*folder.glob("*.v"), *folder.glob("*.cpp")])
+        names = [path.relative_to(folder).as_posix() for path in sources]
+        return build_host_program(folder, f"{FIELD}_core", names, macros, cc)
     if TARGETS[target].is_portable:
         run([*host_compiler(cc), *flags, *sources, "-o", program])
         return program

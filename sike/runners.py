@@ -8,6 +8,7 @@ from pathlib import Path
 
 from limbforge.reading.errors import SpecError
 from limbforge.sike.emulator import Console, Emulator
+from limbforge.verify.emulate.verilator import verilator_command
 from limbforge.verify.targets import TARGETS
 
 EMULATORS = ("auto", "qemu", "unicorn")
@@ -32,7 +33,12 @@ def qemu_command(target: str) -> list[str]:
 
 
 def choose_runner(target: str, emulator: str = "auto") -> str:
-    """One of "native", "qemu" and "unicorn"."""
+    """One of "native", "verilator", "qemu" and "unicorn"."""
+    if TARGETS[target].is_hardware:
+        if emulator != "auto":
+            raise SpecError(f"the target {target} runs in Verilator", fix="leave out --emulator")
+        verilator_command()
+        return "verilator"
     if TARGETS[target].is_portable:
         if emulator != "auto":
             raise SpecError(f"the target {target} runs natively", fix="leave out --emulator")

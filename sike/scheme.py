@@ -73,6 +73,14 @@ def with_affine_isogenies(scheme: Scheme) -> Scheme:
     )
 
 
+def on_a_core(scheme: Scheme) -> Scheme:
+    """The same keys and answers from hardware, whose microcode holds the formulas and the walks."""
+    for_software = ("curve.h", "curve.c", "isogeny.h", "isogeny.c", "sidh.c")
+    sources = tuple(source for source in scheme.sources if source not in for_software)
+    # secret.c calls these two, to overwrite what the units last held.
+    return replace(scheme, sources=sources, kernels=("fp2_mul", "fp2_sqr"), formula_files=())
+
+
 def plain(name: str, parameters: Parameters) -> Scheme:
     public_key_bytes = 6 * parameters.fp_bytes
     scalar_bytes = (parameters.secret_bits_b + 7) // 8

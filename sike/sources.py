@@ -27,7 +27,9 @@ def runtime_files(
     board = (*_PROGRAM, *(_FIRMWARE if TARGETS[target].is_microcontroller else ("hosted.c",)))
     files = {PurePosixPath(path).name: runtime_text(path) for path in scheme.sources}
     files |= {f"{BOARD}/{name}": runtime_text(f"{BOARD}/{name}") for name in board}
-    for name in ("api.h", "constants.h", "constants.c"):
+    # A core has the bases and the strategies in its microcode.
+    tables = () if TARGETS[target].is_hardware else ("constants.c",)
+    for name in ("api.h", "constants.h", *tables):
         files[name] = templates.fill(
             f"sike/{name}.j2",
             scheme=scheme,

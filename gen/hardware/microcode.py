@@ -11,6 +11,7 @@ from limbforge.gen.hardware.units import Datapath, Opcode
 from limbforge.gen.model.errors import Unfit
 
 MAX_CELLS = 1 << 12
+OPCODE_BITS = 4
 
 
 class MicroWord(NamedTuple):
@@ -31,7 +32,7 @@ class Microcode:
     """The memory holds the frames, and above them the constants."""
 
     def __init__(self, datapath: Datapath, entries: Sequence[Microroutine]) -> None:
-        self.routines = _with_callees(entries)
+        self.routines = with_callees(entries)
         self.starts: dict[Microroutine, int] = {}
         self.length = 0
         for routine in self.routines:
@@ -57,6 +58,7 @@ class Microcode:
         self.pass_bits = _bits_for(max(passes, default=0))
         operation_bits = self.unit_bits + 3 * (1 + self.cell_bits)
         self.field_bits = max(operation_bits, self.pc_bits + self.pass_bits + self.cell_bits)
+        self.word_bits = OPCODE_BITS + self.pause_bits + self.field_bits
 
     def address(self, cell: Cell) -> int:
         """The bit above an address says that it counts from the window."""
@@ -91,7 +93,7 @@ def call_note(call: MicroCall) -> str:
     return f"call {call.callee.name}{times}"
 
 
-def _with_callees(entries: Sequence[Microroutine]) -> list[Microroutine]:
+def with_callees(entries: Sequence[Microroutine]) -> list[Microroutine]:
     found = dict.fromkeys(entries)
     waiting = list(entries)
     for routine in waiting:  # which grows

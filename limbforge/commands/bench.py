@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from limbforge.bench import tables
+from limbforge.bench import hardware, synthesis, tables
 from limbforge.bench.generation import time_generation
 from limbforge.bench.host import build_and_run, host_for, is_native
 from limbforge.bench.program import program_files
@@ -18,13 +18,16 @@ from limbforge.cli import BadInput
 from limbforge.commands.options import field_options
 from limbforge.commands.sike_options import WARNING, export_or_exit, isogenies_option
 from limbforge.gen.model.spec import Spec
-from limbforge.gen.pipeline import Compiler
+from limbforge.gen.pipeline import Compiler, build_core
 from limbforge.gen.targets import TARGETS
 from limbforge.output import leftovers, write_files
 from limbforge.progress import show_progress
 from limbforge.provenance import with_source
 from limbforge.sike.bench import measure_kem
+from limbforge.sike.export import Export
+from limbforge.sike.hardware.bench import WrongAnswer, measure_phases
 from limbforge.sike.order import PROJECTIVE, Order
+from limbforge.sike.scheme import FIELD
 from limbforge.workers import run_all
 
 _ARM_TARGETS = tuple(name for name, target in TARGETS.items() if target.isa)
@@ -46,6 +49,7 @@ def _other_subjects(fields: Callable[..., None]) -> Callable[..., None]:
         if sizes:
             subject = "--generation"
             refused |= {"--prime": "prime", "SPEC": "spec", "--isogenies": "isogenies"}
+            refused |= {"--synthesize": "synthesize"}
         elif is_set:
             subject = "a SIKE set"
             refused |= {"--prime": "prime"}
@@ -74,6 +78,9 @@ def _other_subjects(fields: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option("--run", is_flag=True, help="Build that program here, run it and print its times.")
 @click.option("--cc", metavar="COMMAND", help="The C compiler for --run.")
+@click.option(
+    "--synthesize", is_flag=True, help="Count a core's logic with Yosys; it takes minutes."
+)
 @click.option("--force", is_flag=True, help="Overwrite files that limbforge did not generate.")
 @click.option(
     "--generation",
@@ -86,11 +93,18 @@ def _other_subjects(fields: Callable[..., None]) -> Callable[..., None]:
 @isogenies_option(default=None)
 @_other_subjects
 @field_options
-def command(specs: list[Spec], folder: Path | None, run: bool, cc: str | None, force: bool) -> None:
+def command(
+    specs: list[Spec], folder: Path | None, run: bool, cc: str | None, synthesize: bool, force: bool
+) -> None:
     """Print each kernel's modelled cycles, stalls, instructions, code and stack, scheduled and
     unscheduled. With a SIKE set such as SIKEp434 as SPEC, or with --prime and --isogenies, print
     those of the whole KEM. SIKE was broken in 2022: it is a test workload.
+
+    For a core in Verilog, print the cycles of each function, or of SIKE's four phases.
     """
+    _check_hardware(
+        [spec.target for spec in specs], synthesize=synthesize, times=run or bool(folder)
+    )
     if run and folder:
         raise click.UsageError("give --run or --export, not both")
     if cc is not None and not run:
@@ -101,12 +115,33 @@ def command(specs: list[Spec], folder: Path | None, run: bool, cc: str | None, f
     if folder:
         _export(specs, folder, force)
         return
-    if any(TARGETS[spec.target].isa is None for spec in specs):
+    if any(not (TARGETS[s.target].isa or TARGETS[s.target].is_hardware) for s in specs):
         raise BadInput("portable C has no core to model; time it with --run")
     for index, spec in enumerate(specs):
         with show_progress() as progress:
-            build = Compiler(spec, progress, run_all).build()
-        click.echo("\n" * (index > 0) + tables.field_report(build))
+            is_hardware = TARGETS[spec.target].is_hardware
+            build = build_core(spec) if is_hardware else Compiler(spec, progress, run_all).build()
+        report = hardware.functions_report(build.core) if build.core else tables.field_report(build)
+        click.echo("\n" * (index > 0) + report)
+        if build.core and synthesize:
+            _synthesize(spec.name, build.files)
+
+
+def _check_hardware(targets: Sequence[str], *, synthesize: bool, times: bool = False) -> None:
+    has_core = any(TARGETS[target].is_hardware for target in targets)
+    if has_core and times:
+        raise BadInput("--run and --export time code on a processor; a core's cycles are exact")
+    if synthesize and not has_core:
+        raise click.UsageError("--synthesize needs a target that is a core in Verilog")
+    if synthesize:
+        synthesis.yosys_command()  # refuse before any work
+
+
+def _synthesize(name: str, files: Mapping[str, str]) -> None:
+    with show_progress() as progress:
+        progress(f"synthesising {name}_core")
+        result = synthesis.synthesize(name, files)
+    click.echo(f"\n{hardware.synthesis_report(result)}")
 
 
 def _hosted(specs: list[Spec]) -> list[Spec]:
@@ -177,6 +212,7 @@ def _kem(
     core: str | None,
     settings: tuple[str, ...],
     effort: str | None,
+    synthesize: bool,
     **_: object,
 ) -> None:
     click.echo(WARNING, err=True)
@@ -190,8 +226,21 @@ def _kem(
             effort=effort,
             isogenies=isogenies or PROJECTIVE,
         )
-        report = measure_kem(export_or_exit(order, None, False))
-        click.echo("\n" * (index > 0) + tables.kem_report(report))
+        _check_hardware([order.specs()[0].target], synthesize=synthesize)
+        export = export_or_exit(order, None, False)
+        click.echo("\n" * (index > 0) + _kem_report(export))
+        if synthesize:
+            _synthesize(FIELD, export.files)
+
+
+def _kem_report(export: Export) -> str:
+    if not export.hardware:
+        return tables.kem_report(measure_kem(export))
+    try:
+        return hardware.phases_report(export.scheme.title, export.hardware, measure_phases(export))
+    except WrongAnswer as error:
+        click.echo(str(error), err=True)
+        raise SystemExit(1) from error
 
 
 def _generation(

@@ -27,7 +27,8 @@ def command(order: Order, cc: str | None, quiet: bool, folder: Path, force: bool
     """Write the SIKE runtime and its verified kernels as one folder of C and assembly.
 
     SET is SIKEp434, SIKEp503, SIKEp610 or SIKEp751, or one of those with _compressed. The
-    subfolder board/ holds a known-answer program; for Cortex-M4, firmware for the STM32F407.
+    subfolder board/ holds a known-answer program; for Cortex-M4, firmware for the STM32F407. For an
+    FPGA, the folder holds a core in Verilog and the C of its host.
 
     SIKE was broken in 2022. It is a test workload: never protect data with it.
     """

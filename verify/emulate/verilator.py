@@ -36,7 +36,9 @@ def verilator_command() -> list[str]:
 
 def build_test_bench(folder: Path, top: str, verilog: Sequence[str]) -> Path:
     """`folder` is a scratch folder that holds the files, whose names must be plain words."""
-    return _build(folder, top, ["--binary", *verilog], optimization="-O0")
+    # It runs only briefly, so the less C++ there is to compile, the sooner it is done.
+    compact = ["--unroll-stmts", "1", "--expand-limit", "4"]
+    return _build(folder, top, ["--binary", *compact, *verilog], optimization="-O0")
 
 
 def build_host_program(
@@ -45,8 +47,6 @@ def build_host_program(
     sources: Sequence[str],
     flags: Sequence[str] = (),
     cc: str | None = None,
-    *,
-    runs_long: bool = False,
 ) -> Path:
     """Return a program of C and C++ that drives the module `top`. `flags` are for both."""
     compiler = split_command(cc) if cc is not None else ["cc", "-O2"]
@@ -55,13 +55,13 @@ def build_host_program(
         run([*compiler, *flags, "-c", folder / name, "-o", compiled])
     others = [str(objects.get(name, name)) for name in sources]
     options = [word for flag in flags for word in ("-CFLAGS", flag)]
-    optimization = "-O2" if runs_long else "-O1"
-    return _build(folder, top, ["--cc", "--exe", "--build", *options, *others], optimization)
+    options.append("-fno-inline")  # so that the multipliers share their code
+    return _build(folder, top, ["--cc", "--exe", "--build", *options, *others], optimization="-O1")
 
 
 def _build(folder: Path, top: str, arguments: Sequence[str], optimization: str) -> Path:
-    # Verilator's own library and what runs only once take most of the time to compile.
-    levels = f"OPT_FAST={optimization} OPT_SLOW=-O0 OPT_GLOBAL=-O0"
+    # Verilator's headers and its own library take most of the time, so the model is one file.
+    levels = f"VM_PARALLEL_BUILDS=0 OPT_FAST={optimization} OPT_GLOBAL=-O0"
     command = [*verilator_command(), "--top-module", top, "--Mdir", top, "-Wno-fatal", *arguments]
     command += ["-MAKEFLAGS", levels, "-j", str(os.cpu_count() or 1)]
     # A `make` that runs limbforge would otherwise hand its own variables down.
