@@ -11,7 +11,7 @@ PINNED  ?= $(filter-out $(PAPERS),$(wildcard specs/*.limb specs/profiles/*.limb)
 # These folders install inside the package. Editors and mypy follow links, but not pyproject.toml.
 LINKS   := $(addprefix limbforge/,gen verify sike templates runtime_c specs)
 
-.PHONY: all out test test-full lint pins clean
+.PHONY: all out test test-verilog test-full lint pins clean
 .NOTPARALLEL:
 
 # Regenerate and verify out/, run a known answer on each target, and print a table of results.
@@ -26,6 +26,10 @@ out: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/pytest -n $(JOBS) --dist loadfile
+
+# The generated cores. It needs Verilator, Icarus Verilog and Yosys.
+test-verilog: $(VENV)/installed
+	$(BIN)/pytest -n $(JOBS) -m 'verilog and not full' tests/hardware
 
 # With what is too slow for CI.
 test-full: $(VENV)/installed

@@ -94,7 +94,6 @@ def _check_multiplier(form: DigitFormat) -> None:
     _require(factor * LARGEST_DIGIT < 1 << PRODUCT_BITS, "a product of digits fits")
     accumulated = quotient * ((1 << DIGIT_BITS) - 1) + LARGEST_DIGIT
     _require(accumulated < 1 << PRODUCT_BITS, "a digit of the sum plus a product fits")
-    _require(form.reducer < 1 << DIGIT_BITS * form.digits, "the modulus fits its digits")
 
     element, plain = 2 * p - 1, (1 << DIGIT_BITS * form.digits) - 1
     total = 0

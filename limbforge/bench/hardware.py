@@ -39,9 +39,7 @@ def _rows(core: FieldCore, runs: Iterable[tuple[str, int, int]], heading: str) -
 def functions_report(core: FieldCore) -> str:
     runs = [(f.contract.name, f.routine.cycles, f.routine.products) for f in core.functions]
     heading = f"{core.field.name} on {core.field.target.name}"
-    note = (
-        "Cycles are the microcode's, without the host's moves; `gen` confirms each by simulation."
-    )
+    note = "Cycles are the microcode's, without the host's moves. `gen` confirms them."
     return "\n".join([heading, *_rows(core, runs, "function"), *description(core), note])
 
 
