@@ -16,7 +16,7 @@ class CellSpace(Enum):
     CONSTANT = auto()  # the index is its value, until the microcode is assembled
 
 
-class Cell(NamedTuple):
+class CoreCell(NamedTuple):
     space: CellSpace
     number: int
 
@@ -27,6 +27,6 @@ class Wire:
 
     opcode: Opcode | None = None
     operands: tuple[Wire, ...] = ()
-    cell: Cell | None = None  # None until the routine's frame is laid out
+    cell: CoreCell | None = None  # None until the routine's frame is laid out
     name: str = ""
     after: list[Wire] = field(default_factory=list)  # these must read its cell before it writes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from limbforge.gen.hardware.cells import Cell, CellSpace
+from limbforge.gen.hardware.cells import CellSpace, CoreCell
 from limbforge.gen.hardware.digits import DigitFormat
 from limbforge.gen.hardware.routines import MicroBlock, MicroCall, Microroutine
 from limbforge.gen.hardware.units import Opcode
@@ -55,10 +55,10 @@ def _execute_block(
 ) -> None:
     """A result reaches its cell only in the cycle of its write."""
 
-    def address(cell: Cell) -> int:
+    def address(cell: CoreCell) -> int:
         return cell.number + (window if cell.space is CellSpace.WINDOW else 0)
 
-    def read(cell: Cell) -> int:
+    def read(cell: CoreCell) -> int:
         return cell.number if cell.space is CellSpace.CONSTANT else memory[address(cell)]
 
     under_way: dict[int, int] = {}

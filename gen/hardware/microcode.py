@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from limbforge.gen.hardware.cells import Cell, CellSpace
+from limbforge.gen.hardware.cells import CellSpace, CoreCell
 from limbforge.gen.hardware.routines import MAX_WORDS, MicroBlock, MicroCall, Microroutine
 from limbforge.gen.hardware.units import Datapath, Opcode
 from limbforge.gen.model.errors import Unfit
@@ -60,7 +60,7 @@ class Microcode:
         self.field_bits = max(operation_bits, self.pc_bits + self.pass_bits + self.cell_bits)
         self.word_bits = OPCODE_BITS + self.pause_bits + self.field_bits
 
-    def address(self, cell: Cell) -> int:
+    def address(self, cell: CoreCell) -> int:
         """The bit above an address says that it counts from the window."""
         if cell.space is CellSpace.CONSTANT:
             return self.constants[cell.number]

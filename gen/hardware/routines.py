@@ -14,7 +14,7 @@ from graphlib import TopologicalSorter
 from itertools import count
 from typing import NamedTuple
 
-from limbforge.gen.hardware.cells import Cell, CellSpace, Wire
+from limbforge.gen.hardware.cells import CellSpace, CoreCell, Wire
 from limbforge.gen.hardware.scheduling import Issued, schedule_block
 from limbforge.gen.hardware.units import Datapath, Opcode
 from limbforge.gen.model.errors import Unfit
@@ -27,8 +27,8 @@ class MicroOperation(NamedTuple):
     read: int  # the cycle, from the block's start
     write: int
     unit: int
-    result: Cell
-    operands: tuple[Cell, ...]  # always two
+    result: CoreCell
+    operands: tuple[CoreCell, ...]  # always two
     note: str
 
 
@@ -55,8 +55,8 @@ class MicroCall(NamedTuple):
 class Microroutine:
     name: str
     parts: Sequence[MicroBlock | MicroCall]
-    inputs: Sequence[Cell]
-    outputs: Sequence[Cell]
+    inputs: Sequence[CoreCell]
+    outputs: Sequence[CoreCell]
     frame_end: int
 
     @cached_property
@@ -91,7 +91,7 @@ class Microroutine:
 @dataclass
 class _OpenBlock:
     wires: list[Wire] = field(default_factory=list)
-    stores: list[tuple[Wire, Cell]] = field(default_factory=list)  # done when the block ends
+    stores: list[tuple[Wire, CoreCell]] = field(default_factory=list)  # done when the block ends
     call: MicroCall | None = None  # that follows it
 
 
@@ -102,20 +102,20 @@ class RoutineBuilder:
         self._name, self._datapath, self._first_free = name, datapath, first_free
         self._blocks = [_OpenBlock()]
         self._known: dict[object, Wire] = {}
-        self._inputs: list[Cell] = []
+        self._inputs: list[CoreCell] = []
         self._frame_cells = 0
 
-    def new_cells(self, number: int) -> list[Cell]:
+    def new_cells(self, number: int) -> list[CoreCell]:
         first, self._frame_cells = self._frame_cells, self._frame_cells + number
-        return [Cell(CellSpace.FRAME, index) for index in range(first, self._frame_cells)]
+        return [CoreCell(CellSpace.FRAME, index) for index in range(first, self._frame_cells)]
 
-    def inputs(self, cells: Sequence[Cell]) -> list[Wire]:
+    def inputs(self, cells: Sequence[CoreCell]) -> list[Wire]:
         """The routine changes these cells only where it has an output in one."""
         self._inputs += cells
         return [Wire(cell=cell) for cell in cells]
 
     def constant(self, value: int, name: str = "") -> Wire:
-        wire = Wire(cell=Cell(CellSpace.CONSTANT, value), name=name or str(value))
+        wire = Wire(cell=CoreCell(CellSpace.CONSTANT, value), name=name or str(value))
         return self._known.setdefault(value, wire)
 
     def operate(self, opcode: Opcode, a: Wire, b: Wire | None = None) -> Wire:
@@ -138,7 +138,7 @@ class RoutineBuilder:
         returned = [Wire(cell=cell, name="the result") for cell in callee.outputs]
         return [self._copy(wire, self._blocks[-1]) for wire in returned]
 
-    def finish(self, results: Sequence[Wire], cells: Sequence[Cell]) -> Microroutine:
+    def finish(self, results: Sequence[Wire], cells: Sequence[CoreCell]) -> Microroutine:
         self._blocks[-1].stores += zip(results, cells, strict=True)
         needed_later: set[Wire] = set()
         for block in reversed(self._blocks):
@@ -174,7 +174,7 @@ class RoutineBuilder:
             for wire, cell in block.stores
             if wire.cell != cell
         ]
-        readers: dict[Cell, list[Wire]] = {}
+        readers: dict[CoreCell, list[Wire]] = {}
         for wire in block.wires:
             for operand in wire.operands:
                 if operand.cell:
@@ -200,7 +200,7 @@ class RoutineBuilder:
         in_use: list[tuple[tuple[int, int], int]] = []
         for time, wire in sorted(written, key=lambda entry: entry[0]):
             if in_use and in_use[0][0] < time:
-                wire.cell = Cell(CellSpace.FRAME, heapq.heappop(in_use)[1])
+                wire.cell = CoreCell(CellSpace.FRAME, heapq.heappop(in_use)[1])
             else:
                 (wire.cell,) = self.new_cells(1)
             heapq.heappush(in_use, (last_read[wire], wire.cell.number))
@@ -227,16 +227,16 @@ def _follows(wires: Sequence[Wire], first: Wire) -> bool:
     return first in seen
 
 
-def _fixed(cell: Cell | None, base: int) -> Cell:
+def _fixed(cell: CoreCell | None, base: int) -> CoreCell:
     assert cell
-    return Cell(CellSpace.FIXED, base + cell.number) if cell.space is CellSpace.FRAME else cell
+    return CoreCell(CellSpace.FIXED, base + cell.number) if cell.space is CellSpace.FRAME else cell
 
 
 def _operation(issued: Issued, base: int) -> MicroOperation:
     wire = issued.wire
     assert wire.opcode
     a, b = wire.operands
-    is_copy = wire.opcode is Opcode.MERGE and b.cell == Cell(CellSpace.CONSTANT, 0)
+    is_copy = wire.opcode is Opcode.MERGE and b.cell == CoreCell(CellSpace.CONSTANT, 0)
     note = f"{wire.name} = {a.name if is_copy else wire.opcode.text.format(a=a.name, b=b.name)}"
     operands = _fixed(a.cell, base), _fixed(b.cell, base)
     result = _fixed(wire.cell, base)

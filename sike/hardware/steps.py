@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from limbforge.gen.hardware.cells import Cell, CellSpace, Wire
+from limbforge.gen.hardware.cells import CellSpace, CoreCell, Wire
 from limbforge.gen.hardware.routines import Microroutine
 from limbforge.gen.hardware.tracing import Routines, RoutineTracer, Wires, name_wires
 from limbforge.gen.hardware.units import Opcode
@@ -24,8 +24,8 @@ FP2, POINT = 2, 4  # cells
 BASIS_POINTS = 3
 
 
-def _fixed(first: int, count: int) -> list[Cell]:
-    return [Cell(CellSpace.FIXED, first + offset) for offset in range(count)]
+def _fixed(first: int, count: int) -> list[CoreCell]:
+    return [CoreCell(CellSpace.FIXED, first + offset) for offset in range(count)]
 
 
 SECRET = _fixed(0, 1)  # the bits that the ladder has not used yet
@@ -38,9 +38,9 @@ _LADDER = _fixed(20, 3 * POINT)  # P, Q and P - Q at first
 STACK = 32
 
 
-def _window(first_point: int, points: int) -> list[Cell]:
+def _window(first_point: int, points: int) -> list[CoreCell]:
     cells = range(first_point * POINT, (first_point + points) * POINT)
-    return [Cell(CellSpace.WINDOW, offset) for offset in cells]
+    return [CoreCell(CellSpace.WINDOW, offset) for offset in cells]
 
 
 def _pieces(wires: Wires, size: int) -> list[Wires]:
@@ -171,13 +171,15 @@ class StepRoutines:
         return _finish(tracer, strings, BYTES[: FP2 * len(results)])
 
 
-def _read(tracer: RoutineTracer, cells: Sequence[Cell], name: str) -> Wires:
+def _read(tracer: RoutineTracer, cells: Sequence[CoreCell], name: str) -> Wires:
     wires = tracer.builder.inputs(cells)
     name_wires(wires, name)
     return wires
 
 
-def _finish(tracer: RoutineTracer, values: Sequence[Wires], cells: Sequence[Cell]) -> Microroutine:
+def _finish(
+    tracer: RoutineTracer, values: Sequence[Wires], cells: Sequence[CoreCell]
+) -> Microroutine:
     return tracer.builder.finish([wire for value in values for wire in value], cells)
 
 

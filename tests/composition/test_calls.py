@@ -363,5 +363,5 @@ def test_no_part_of_a_contract_is_new_to_the_use_of_callees():
     assert {each.name for each in fields(Function)} == {
         "name", "symbol", "operation", "tower", "montgomery_bits", "arguments", "buffers",
         "promises", "aliasing", "returns", "closed", "language", "formula", "stacked_bytes",
-        "addresses", "clobbers", "constant_time", "is_helper", "returns_mask",
+        "addresses", "clobbers", "constant_time", "is_helper", "returns_mask", "cycles",
     }  # fmt: skip

@@ -139,9 +139,7 @@ def test_any_formula_meets_its_contract(tmp_path_factory, body, level, multiplie
 
 
 def test_products_of_separate_formulas_run_side_by_side(tmp_path):
-    steps = "\n".join(
-        f"  b = b + a * {n}" for n in (2, 3) * 14
-    )  # too long to write out in software
+    steps = "  b = b + a * 2\n" * 28  # so that software would call it
     text = f"""prime = 2^127 - 1\nkernels = copy
 formula one(a: fp) -> (b) {{\n  b = a^16\n{steps}\n}}
 formula two(a, c: fp) -> (b, d) {{\n  b = one(a)\n  d = one(c)\n}}"""
