@@ -53,7 +53,7 @@ def export(order: Order, *, cc: str | None = None, progress: Progress | None = N
     # The verifier runs portable kernels as Arm code, which a compiler for the host cannot make.
     cc = cc if TARGETS[specs[0].target].isa else None
     phases = SikePhases(order, specs[0]) if order.is_for_hardware else None
-    further = phases and phases.further_routines
+    further = phases.further_routines if phases else None
     builds = [build_verified(s, cc=cc, progress=progress, further=further)[0] for s in specs]
     field, core = builds[0].field, builds[0].core
     strategies = phases.strategies if phases else _strategies(order, builds[0])

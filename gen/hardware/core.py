@@ -130,8 +130,8 @@ def _of_offer(contract: Contract, offer: Offer, routines: Routines) -> CoreFunct
     for argument, wires in zip(inputs, operands):
         name_wires(wires, argument.name)
     results = tracer.operation(offer, *operands)
-    for argument, wires in zip(outputs, results):
-        name_wires(wires, argument.name)
+    for argument, result in zip(outputs, results):
+        name_wires(result, argument.name)
     flat = [wire for wires in results for wire in wires]
     return CoreFunction(
         contract, builder.finish(flat, builder.new_cells(len(flat))), inputs, outputs
@@ -143,7 +143,7 @@ def _check_symbols(spec: Spec, functions: Iterable[CoreFunction]) -> None:
     for function in functions:
         if function.contract.symbol.lower().startswith(prefix.lower()):
             cause = f"the core's port has its own use for the symbols that start with {prefix}"
-            place = function.formula and function.formula.place
+            place = function.formula.place if function.formula else None
             raise SpecError(cause, place, f"rename '{function.contract.name}'")
 
 

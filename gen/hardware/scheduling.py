@@ -95,7 +95,7 @@ class _Reservations:
         if self._writes[cycle] or timing.write_port in self._writes[cycle + timing.latency]:
             return None
         stage = cycle % timing.stages
-        units = range(timing.count)
+        units = range(timing.units)
         return next((unit for unit in units if self._free_from[kind, unit, stage] <= cycle), None)
 
     def take(self, kind: CoreUnit, timing: UnitTiming, cycle: int, unit: int) -> None:

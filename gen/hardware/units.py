@@ -38,11 +38,12 @@ class Opcode(Enum):
     RETURN = CoreUnit.SEQUENCER, "return"
 
     def __init__(self, unit: CoreUnit, text: str) -> None:
-        self.unit, self.text = unit, text
+        self.unit: CoreUnit = unit
+        self.text: str = text
 
 
 class UnitTiming(NamedTuple):
-    count: int
+    units: int
     stages: int  # in its loop, each of which holds an operation of its own
     busy: int  # cycles for which an operation holds its stage
     latency: int  # from its read to its write

@@ -16,14 +16,14 @@ _NO_CLOCK = "Nothing is placed or routed, so no clock frequency is claimed."
 def multiplier_load(core: FieldCore, products: int, cycles: int) -> str:
     """Return the share of the multipliers' stages that hold a product."""
     timing = core.datapath.timing(CoreUnit.MULTIPLIER)
-    return f"{products * timing.busy / (cycles * timing.count * timing.stages):.0%}"
+    return f"{products * timing.busy / (cycles * timing.units * timing.stages):.0%}"
 
 
 def description(core: FieldCore) -> list[str]:
     form, code = core.datapath.form, core.microcode
     timing = core.datapath.timing(CoreUnit.MULTIPLIER)
     return [
-        f"Multipliers: {timing.count}, each with {timing.stages} products every {timing.busy} "
+        f"Multipliers: {timing.units}, each with {timing.stages} products every {timing.busy} "
         f"cycles; one product takes {timing.latency + 1} from memory to memory.",
         f"Memory: {code.cells:,} cells of {form.bits} bits, and {code.length:,} words of "
         f"microcode of {code.word_bits} bits.",

@@ -86,7 +86,7 @@ def _multiplier_row(unit: int, stage: int) -> str:
 
 def _rows(datapath: Datapath) -> list[str]:
     timing = datapath.timing(CoreUnit.MULTIPLIER)
-    products = [_multiplier_row(u, s) for u in range(timing.count) for s in range(timing.stages)]
+    products = [_multiplier_row(u, s) for u in range(timing.units) for s in range(timing.stages)]
     return [*products, CoreUnit.ADDER.value, CoreUnit.RESOLVER.value, _READS, _WRITES]
 
 

@@ -74,7 +74,7 @@ def assert_fits_units(core):
                 timing = core.datapath.timing(each.opcode.unit)
                 ports.update([(each.read, 0), (each.read, 1), (each.write, timing.write_port)])
                 stage = each.opcode.unit, each.unit, each.read % timing.stages
-                assert each.unit < timing.count and free_from.get(stage, 0) <= each.read
+                assert each.unit < timing.units and free_from.get(stage, 0) <= each.read
                 free_from[stage] = each.read + timing.busy
             assert max(ports.values()) == 1
 
