@@ -94,7 +94,7 @@ def _row(operation: MicroOperation, datapath: Datapath) -> str:
     unit = operation.opcode.unit
     if unit is CoreUnit.MULTIPLIER:
         return _multiplier_row(operation.unit, operation.read % datapath.timing(unit).stages)
-    return unit.value
+    return str(unit.value)
 
 
 def _spells(block: MicroBlock, datapath: Datapath) -> Iterator[UnitSpell]:
