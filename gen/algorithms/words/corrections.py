@@ -52,6 +52,10 @@ def subtract_if_at_least(k: Builder, x: Number, m: int, advance: int = 0) -> Num
     bound = max(m - 1, x.max - advance - m)
     multiple_name = "(k*p + advance)" if advance else "k*p"
     with k.step("subtract a multiple of p, unless that borrows"):
+        top_weight = 1 << k.bits * (len(x) - 1)
+        if advance and bound < m + advance == top_weight and (carry := _last_carry(k, x)):
+            # Taking 1 from that top word would borrow just if the carry was clear.
+            return _add_if_borrowed(k, x.words[:-1], carry, m, bound)
         words, borrow = sub_words(
             k, x.words, numbers.constant(k, m + advance, multiple_name).words, len(x)
         )
@@ -59,6 +63,13 @@ def subtract_if_at_least(k: Builder, x: Number, m: int, advance: int = 0) -> Num
             chosen = [k.select(borrow, new, old) for new, old in zip(words, x.words)]
             return numbers.bounded(k, chosen, bound)
         return _add_if_borrowed(k, words, borrow, m, bound)
+
+
+def _last_carry(k: Builder, x: Number) -> Value | None:
+    """Return the flag that is the whole top word of x, if it has only just been added."""
+    last = k.code[-1]
+    is_top = last.op == "add" and last.outs == x.words[-1:]
+    return last.ins[2] if is_top and last.ins[:2] == (k.zero, k.zero) and last.ins[2:] else None
 
 
 def advance_on(k: Builder, m: int) -> int:
