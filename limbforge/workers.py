@@ -21,7 +21,6 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 MAX_WORKERS = 8  # each may hold a large proof in memory
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 T = TypeVar("T")
@@ -69,7 +68,7 @@ def run_after(tasks: Sequence[Callable[..., T]], needs: Sequence[Sequence[int]])
 def collect_garbage_rarely() -> None:
     """For a process of our own. Its graphs have millions of nodes and few cycles, so at Python's
     usual rate the collector takes a sixth of the time, and finds almost nothing."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS, 20, 20)
+    gc.set_threshold(200_000, 20, 20)
 
 
 def processor_cores() -> int:
@@ -168,10 +167,7 @@ def _without_main_module() -> Iterator[None]:
 def _serve(connection: Connection, inherited: Sequence[Callable[..., Any]]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)  # end at once, and leave the report to the parent
-    # What it inherits is never garbage. A task's own graphs are in use until it ends, so looking
-    # through them earlier would only take time.
-    gc.freeze()
-    gc.disable()
+    collect_garbage_rarely()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         while True:
@@ -182,8 +178,6 @@ def _serve(connection: Connection, inherited: Sequence[Callable[..., Any]]) -> N
                 connection.send((result, None, ""))
             except Exception as error:
                 connection.send((None, error, traceback.format_exc()))
-            if gc.get_count()[0] > OBJECTS_BETWEEN_COLLECTIONS:
-                gc.collect()
     except (EOFError, BrokenPipeError):  # the parent has gone
         return
 

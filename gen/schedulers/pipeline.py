@@ -47,7 +47,7 @@ class Timeline:
 
 class InOrder:
     def __init__(self, core: CoreModel) -> None:
-        self.core = core
+        self.core, self.gaps = core, core.gaps
         self.cycle, self.slots_left, self.previous = 0, core.width, "*"
         self.free: defaultdict[str, int] = defaultdict(int)
 
@@ -58,13 +58,16 @@ class InOrder:
         """
         ports, free = timing.ports, self.free
         cycle = free[ports[0]]
-        for port in ports:
-            if free[port] < cycle:
-                cycle = free[port]
+        if len(ports) > 1:
+            for port in ports:
+                if free[port] < cycle:
+                    cycle = free[port]
         if cycle <= self.cycle:
             cycle = self.cycle + 1 if timing.slots > self.slots_left else self.cycle
-        gaps = self.core.gaps.get(name)
-        return cycle + gaps.get(self.previous, gaps["*"]) if gaps else cycle
+        if name in self.gaps:
+            gaps = self.gaps[name]
+            cycle += gaps[self.previous if self.previous in gaps else "*"]
+        return cycle
 
     def issue(self, name: str, timing: Timing, cycle: int) -> str:
         if cycle > self.cycle:

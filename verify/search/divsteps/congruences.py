@@ -80,9 +80,14 @@ class Congruences:
         total: Poly = {}
         modulus, reasons = 0, list[Multiple]()
         for variables, coefficient in poly.items():
+            values = [*map(value_of, variables)]
+            if not any(values):  # as for most products
+                key = self._without_squares_of_bits(variables)
+                total[key] = total.get(key, 0) + coefficient
+                continue
             done: Poly = {(): coefficient}
             for position, variable in enumerate(variables):
-                value = value_of(variable) or KnownValue({(variable,): 1}, 0)
+                value = values[position] or KnownValue({(variable,): 1}, 0)
                 for lemma, times, c in value.reasons:
                     later = times + variables[position + 1 :]
                     reasons += [(lemma, x + later, c * d) for x, d in done.items()]
@@ -93,6 +98,8 @@ class Congruences:
         return KnownValue({x: c for x, c in total.items() if c}, modulus, reasons)
 
     def _without_squares_of_bits(self, product: Variables) -> Variables:
+        if len(set(product)) == len(product):
+            return product
         return tuple(
             x for i, x in enumerate(product) if x not in product[:i] or self._interval(x) != (0, 1)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 from limbforge.verify.contracts.model import Divsteps
 from limbforge.verify.search.divsteps.congruences import (
@@ -76,6 +77,7 @@ class _Stepper:
         return value
 
     def _expanded(self, poly: Poly, step: DefinedStep) -> KnownValue:
+        @cache
         def defined(unknown: int) -> KnownValue | None:
             if unknown != step.delta and {(unknown,): 1} not in step.matrix:
                 return None
