@@ -86,6 +86,7 @@ class Compiler:
         self._library = Library()
         self._programs: list[CompiledProgram] = []
         self._with_calls: set[str] = set()  # programs that have failed without plain calls
+        self._fully_reduced: set[str] = set()  # those that have failed with partly reduced values
         self._kernels: dict[Contract, CompiledFunction] = {}
         self._by_divsteps: dict[Contract, list[CompiledProgram]] = {}
 
@@ -113,7 +114,10 @@ class Compiler:
         for program in programs:
             may_inline = self.spec.effort > 0 and program.contract.symbol not in self._with_calls
             care = kernels.care_for(self.spec.effort, program.contract)
-            function = compile_linked(linker, program, built, care, may_inline=may_inline)
+            may_postpone = program.contract.symbol not in self._fully_reduced
+            function = compile_linked(
+                linker, program, built, care, may_inline=may_inline, may_postpone=may_postpone
+            )
             chosen: Sequence[CompiledFunction] = [function]
             if program.contract in powers:
                 chosen = self._divsteps_or(function)
@@ -171,12 +175,15 @@ class Compiler:
     def reject(self, symbols: Collection[str]) -> bool:
         """Drop these kernels' plans in favour of the runners-up, and go back to plain calls.
 
+        A block that leaves values partly reduced first gets another try without that.
         Returns False if there is nothing else to try.
         """
         losers = [each for each in self._kernels.values() if each.contract.symbol in symbols]
-        failed = (each for each in self._programs if not each.at_stake.isdisjoint(symbols))
+        failed = [each for each in self._programs if not each.at_stake.isdisjoint(symbols)]
         new = {each.contract.symbol for each in failed} - self._with_calls
-        self._with_calls |= new
+        for program in failed:
+            retreat = self._fully_reduced if program.postpones else self._with_calls
+            retreat.add(program.contract.symbol)
         for function in losers:
             del self._kernels[function.contract]
         return bool(losers or new) and all(self._planner.reject(f.contract, f.plan) for f in losers)
@@ -265,7 +272,7 @@ def _time_of_formulas(spec: Spec) -> float:
         functions = Compiler(spec).build().functions
     except SpecError:
         return inf
-    return sum(functions[formula.name].cost.cycles for formula in spec.formulas)
+    return sum(functions[formula.name].cost.time for formula in spec.formulas)
 
 
 def _wanted_kernels(spec: Spec) -> dict[str, KernelSpec]:

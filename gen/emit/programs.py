@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from limbforge.gen.emit import assembly, describe, kernels, statements
-from limbforge.gen.emit.kernels import CompiledFunction, Cost
+from limbforge.gen.emit.inlined import as_one_block
+from limbforge.gen.emit.kernels import CompiledFunction
 from limbforge.gen.emit.private_calls import PrivateCalls
-from limbforge.gen.ir.program import Callee, Program
+from limbforge.gen.ir.program import Callee
 from limbforge.gen.model.errors import Unfit
 from limbforge.gen.program.field import Field
-from limbforge.gen.program.inlining import (
-    InlinedStep,
-    can_inline,
-    inline_steps,
-    listed_order,
-    longest_path_first,
-)
 from limbforge.gen.program.linking import CallSite, LinkedProgram, Linker
 from limbforge.gen.program.lowering import lower_steps
 from limbforge.gen.program.notes import StepNote
 from limbforge.gen.program.operations import stated_as
-from limbforge.gen.program.postponing import partly_reduced
-from limbforge.gen.program.sharing import shared_orders
 from limbforge.gen.program.storage import PlacedStep
 from limbforge.reading.errors import SpecError
 
-# Instructions. At 16 KB a formula still shares the smallest cores' instruction cache with another.
-LONGEST_INLINED = 4000
 LEAST_GAIN = 0.03  # inlining and private copies take more flash, so they must save this much
 LONGEST_QUOTED_FORMULA = 80  # lines; a longer one is followed more easily by its steps' notes
 
@@ -40,6 +30,7 @@ class CompiledProgram(CompiledFunction):
 
     notes: Sequence[StepNote] = ()
     callees: frozenset[str] = frozenset()  # their symbols
+    postpones: bool = False  # it is one block, in which some values are only partly reduced
 
     @property
     def at_stake(self) -> set[str]:
@@ -68,6 +59,7 @@ def compile_linked(
     care: kernels.Care,
     *,
     may_inline: bool,
+    may_postpone: bool,
 ) -> CompiledProgram:
     """`built` holds every function that it calls, by name.
 
@@ -95,15 +87,18 @@ def compile_linked(
             cause, None if formula.is_library else formula.place, "split it in two"
         ) from error
     called = {each.contract.symbol for each in by_label.values()}
+    postpones = False
     if may_inline and field.target.isa:
         plain, choice = function.cost, PrivateCalls(field, contract, program, by_label, care)
         goal = (1 - LEAST_GAIN) * plain.time
-        if inlined := _inlined(linker, linked, built, care, plain):
-            function, called, goal = inlined, set(), min(goal, inlined.cost.time)
+        block = as_one_block(linker, linked, built, care, may_postpone=may_postpone)
+        if block and block.function.cost.time < goal:
+            function, called, goal = block.function, set(), block.function.cost.time
+            postpones = block.postpones
         # The library's formulas are compact only to spare the large fused kernels.
         is_compact = (formula.compact and not formula.is_library) or field.platform.is_small
         if copies := choice.smallest(plain) if is_compact else choice.fastest(plain, goal):
-            function = choice.compiled(copies)
+            function, postpones = choice.compiled(copies), False
             called = {f.contract.symbol for label, f in by_label.items() if label not in copies}
 
             def private_call(placed: PlacedStep) -> tuple[CallSite, Callee]:
@@ -115,58 +110,6 @@ def compile_linked(
     heading = [assembly.commented("", line) for line in (*quoted, "In steps:")] if quoted else []
     stated = statements.manifest_keys(formula) if stated_as(contract) == "formula" else None
     function = replace(function, body="\n".join([*heading, function.body]), manifest=stated)
-    return CompiledProgram(**vars(function), notes=notes, callees=frozenset(called))
-
-
-def _inlined(
-    linker: Linker,
-    linked: LinkedProgram,
-    built: Mapping[str, CompiledFunction],
-    care: kernels.Care,
-    with_calls: Cost,
-) -> CompiledFunction | None:
-    """Return the program as one block, if that is short enough and the model finds it faster."""
-    field = linker.field
-
-    def kernel(placed: PlacedStep) -> CompiledFunction:
-        return built[linker.call_site(placed.step, placed.variant).contract.name]
-
-    is_compact = linked.formula.compact or field.platform.is_small
-    if is_compact or not field.target.isa or not can_inline(field, linked):
-        return None
-    if not all(kernel(placed).is_straight for placed in linked.placed.steps):
-        return None
-    if sum(kernel(placed).cost.instructions for placed in linked.placed.steps) > LONGEST_INLINED:
-        return None
-    listed = [InlinedStep(placed, kernel(placed).plan) for placed in listed_order(linked)]
-
-    def time_of(program: Program) -> int:
-        """A formula's calls mostly wait for each other, so its latency counts in full."""
-        cost = kernels.compile_program(field, linked.contract, program).cost
-        return cost.cycles + cost.latency
-
-    try:
-        orders = _orders(field, linked, listed, lambda placed: kernel(placed).cost.latency)
-        programs = [inline_steps(field, linked, order) for order in orders]
-        program = min(programs, key=time_of) if programs[1:] else programs[0]
-        function = kernels.compile_program(field, linked.contract, program, care)
-    except Unfit:
-        return None
-    return function if function.cost.cycles < (1 - LEAST_GAIN) * with_calls.cycles else None
-
-
-def _orders(
-    field: Field,
-    linked: LinkedProgram,
-    listed: list[InlinedStep],
-    latency: Callable[[PlacedStep], int],
-) -> list[list[InlinedStep]]:
-    """Return the ways to write the steps out, among which the model chooses."""
-    ranged = linked.placed.ranged
-    if field.layout.lanes:
-        return shared_orders(field, linked, partly_reduced(field, ranged, listed))
-    orders = [listed]
-    if field.core.window:  # an in-order core gains nothing, and has the fewer registers
-        orders.append(longest_path_first(linked, listed, latency))
-    looser = [partly_reduced(field, ranged, order) for order in orders]
-    return orders + [order for order in looser if order not in orders]
+    return CompiledProgram(
+        **vars(function), notes=notes, callees=frozenset(called), postpones=postpones
+    )

@@ -1,5 +1,6 @@
 """Whole products on the scalar unit, beside others in NEON lanes."""
 
+import random
 import re
 
 import pytest
@@ -85,3 +86,46 @@ def test_a_formula_multiplies_on_both_units_in_one_proved_block(tmp_path, prime,
     assert order.count("S") >= limbs**2
     assert order.count("V") >= limbs**2
     assert turns(order) > limbs
+
+
+def random_formula(rng):
+    """Each statement reads earlier values, and the last three are the outputs."""
+    names, lines = ["a", "b", "c"], []
+    shapes = ["{} * {}", "{}^2", "({} + {}) * ({} - {})", "{} * {} - {} * {}", "3 * {} - {}"]
+    shapes += ["({} + {})^2", "select({}, {}, swap)", "-{} * {}", "{} * {} + 5"]
+    for name in ("u", "v", "w", "r", "s", "t"):
+        lines.append(f"{name} = " + rng.choice(shapes).format(*rng.choices(names, k=4)))
+        names.append(name)
+    return f"formula g(a, b, c: fp; swap: flag) -> (r, s, t) {{ {'; '.join(lines)} }}"
+
+
+LAYOUTS = [
+    ("2^127 - 1", "redundant(radix = 27, form = plain)"),
+    ("2^130 - 5", "redundant(limbs = 5)"),
+    ("2^110 * 3^67 - 1", "redundant(radix = 28)"),
+    ("2^128 - 2^97 - 1", "redundant(radix = 27)"),
+]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(12))
+def test_random_formulas_on_both_units(tmp_path, seed):
+    prime, layout = LAYOUTS[seed % len(LAYOUTS)]
+    path, formula = tmp_path / "f.limb", random_formula(random.Random(seed))
+    path.write_text(
+        f"field f {{\n prime = {prime}\n layout = {layout}\n kernels = mul\n}}\n{formula}"
+    )
+    (spec,) = load(path, core=("neoverse-n1", "cortex-a72")[seed // 6])
+    build, report = build_verified(spec)
+    assert {result.status for result in report.results} == {"proved"}
+    assert not build.functions["g"].callees
+
+
+@pytest.mark.full
+def test_the_search_gives_x25519_to_both_units():
+    (spec,) = load("x25519", core="neoverse-n1", settings={"kernels": "mul"})
+    ladder = Compiler(spec).build().functions["ladder"]
+    order = multipliers(ladder)
+    assert not ladder.callees
+    assert min(order.count("S"), order.count("V")) > 150
+    assert ladder.cost.cycles < 430

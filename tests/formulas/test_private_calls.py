@@ -29,7 +29,7 @@ def always_private(monkeypatch):
         return {label: self._copy(label, may_hold=i % 4 < 3) for i, label in enumerate(labels)}
 
     monkeypatch.setattr(PrivateCalls, "fastest", every_copy)
-    monkeypatch.setattr(programs, "_inlined", lambda *_: None)
+    monkeypatch.setattr(programs, "as_one_block", lambda *_, **__: None)
 
 
 def copies(build):
