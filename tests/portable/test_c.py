@@ -104,8 +104,14 @@ def defined_symbols(path):
             ("armv7a-linux-gnueabihf", "-mfpu=neon"),
         ),
         ("cortex-m4", "saturated", FOLDING, ("thumbv7em-none-eabi",)),
+        *(
+            pytest.param(
+                "armv8", layout, 2**127 - 1, ("aarch64-linux-gnu",), marks=pytest.mark.full
+            )
+            for layout in ("redundant(limbs = 5)", "unsaturated(limbs = 5)")
+        ),
     ],
-    ids=["armv8", "armv8-lanes", "armv7-lanes", "cortex-m4"],
+    ids=["armv8", "armv8-lanes", "armv7-lanes", "cortex-m4", "mixed-lanes", "unsaturated"],
 )
 def test_exactly_one_file_defines_the_functions(
     compiled, run, need_tool, check_natively, tmp_path, target, layout, p, triple

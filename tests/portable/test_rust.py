@@ -248,3 +248,19 @@ def test_a_tower(cargo, need_tool, tmp_path):
     generate(load(tmp_path / "t.limb", target="c64"), tmp_path / "t", emit="rust")
     assert "3 passed" in cargo(tmp_path / "t", "test")
     assert not cargo(tmp_path / "t", "clippy", "--all-targets")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("target", "limbs", "triple"),
+    [
+        ("c64", 2, None),
+        ("c", 4, "armv7-unknown-linux-gnueabihf"),
+        ("armv8", 4, "aarch64-unknown-linux-gnu"),
+    ],
+)
+def test_unsaturated_limbs(cargo, tmp_path, target, limbs, triple):
+    settings = {"effort": 0, "layout": f"unsaturated(limbs = {limbs})"}
+    specs = load(prime="2^89 - 1", name="t", target=target, settings=settings)
+    generate(specs, tmp_path / "t", emit="rust")
+    assert "test result: ok" in cargo(tmp_path / "t", "test", target=triple)
