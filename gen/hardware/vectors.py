@@ -55,7 +55,13 @@ def unit_vectors(form: DigitFormat) -> Iterator[UnitVector]:
         palette = rng.sample(_CORNER_DIGITS, k=2)
         return _near(form, rng.randrange(2 * p), rng.choices(palette, k=form.low_digits))
 
+    def aimed(result: int) -> tuple[tuple[int, int], tuple[int, int]]:
+        """A small result of large factors comes out with p added, which may set the highest bit."""
+        a, b = 2 * p - 1, p + form.montgomery(-result)
+        return (a, form.stored(a)), (b, form.stored(b))
+
     pairs = [*product(ends, ends), *((mixed(), mixed()) for _ in range(MIXED_PAIRS))]
+    pairs += map(aimed, (1, p * p >> form.r_bits))
     for (a, stored_a), (b, stored_b) in pairs:
         results = (
             result_of(form, op, a, b) for op in (Opcode.MULTIPLY, Opcode.ADD, Opcode.SUBTRACT)

@@ -73,15 +73,15 @@ def test_the_test_bench_finds_a_fault(need_tool, tmp_path, file, right, wrong):
 
 def test_no_data_reaches_the_controller_or_an_address(need_tool, tmp_path):
     sources = " ".join(written(tmp_path, "2^61-1", **SMALL))
-    read = f"read_verilog {sources}; hierarchy -top f_core; proc; flatten; opt_clean; splitnets"
-    data = "w:read_a* w:read_b* w:host_element* %u %u"
+    read = f"read_verilog {sources}; hierarchy -top f_core; proc; flatten; opt_clean"
+    data = "t:$memrd* c:*memory.* %i"  # the two ports, through which every element passes
 
     def is_apart(wires):
         check = f"select -assert-any w:{wires}; select -assert-none w:{wires} %ci* {data} %i"
         return run(tmp_path, need_tool("yosys"), "-p", f"{read}; {check}").returncode == 0
 
     assert all(map(is_apart, ["memory.cell_*", "memory.write_*", "port.busy"]))
-    assert not is_apart("memory.in_a*")
+    assert not is_apart("memory.in_a") and not is_apart("read_data")
 
 
 def test_verify_and_check_judge_a_written_core(need_tool, limbforge, tmp_path):
