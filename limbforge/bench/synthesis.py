@@ -9,9 +9,10 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _STORAGE = {
     **{"SRL16E": 1, "SRLC32E": 1, "RAM32X1S": 1, "RAM64X1S": 1, "RAM32X1D": 2, "RAM64X1D": 2},
     **{"RAM32M": 4, "RAM64M": 4, "RAM128X1D": 4},
 }
+_READ_ADDRESSES = {"DPO": "DPRA", **{f"DO{port}": f"ADDR{port}" for port in "ABCD"}}  # by output
 _BLOCK_RAMS = {"RAMB18E1": 0.5, "RAMB36E1": 1.0}
 _DSP = "DSP48E1"
 _LEVELS = {**dict.fromkeys(_LOGIC, "LUT"), "MUXF7": "MUXF", "MUXF8": "MUXF", "CARRY4": "CARRY4"}
@@ -115,16 +117,23 @@ def _level(cell: NetlistCell) -> str | None:
     return "LUT" if cell["type"] in _STORAGE else _LEVELS.get(cell["type"])
 
 
-def _nets(cell: NetlistCell, direction: str, *, passing: bool = False) -> list[object]:
-    """`passing` leaves out the pins of a small memory that only its next clock reads."""
-    is_clocked = passing and cell["type"] in _STORAGE
-    return [
-        net
-        for pin, nets in cell["connections"].items()
-        if cell["port_directions"][pin] == direction
-        and not (is_clocked and not pin.startswith(("A", "DPRA")))
-        for net in nets
-    ]
+def _pins(cell: NetlistCell, direction: str) -> dict[str, list[object]]:
+    connections = cell["connections"].items()
+    return {pin: nets for pin, nets in connections if cell["port_directions"][pin] == direction}
+
+
+def _nets(cell: NetlistCell, direction: str) -> Iterable[object]:
+    return chain.from_iterable(_pins(cell, direction).values())
+
+
+def _passing_pins(cell: NetlistCell, read_nets: Set[object]) -> list[str]:
+    """Return the inputs that reach an output within the cycle: of a memory, its read addresses."""
+    inputs = _pins(cell, "input")
+    if cell["type"] not in _STORAGE:
+        return [*inputs]
+    used = [pin for pin, nets in _pins(cell, "output").items() if not read_nets.isdisjoint(nets)]
+    addresses = {_READ_ADDRESSES.get(pin, "A") for pin in used}
+    return [pin for pin in inputs if pin.rstrip("0123456789") in addresses]
 
 
 def _paths_into(
@@ -133,16 +142,18 @@ def _paths_into(
     """Return the longest path from any register to the inputs of each cell."""
     levels = {name: level for name, cell in cells.items() if (level := _level(cell))}
     drivers = {net: name for name in levels for net in _nets(cells[name], "output")}
+    read_nets = {net for cell in cells.values() for net in _nets(cell, "input")}
 
-    def feeding(name: str, *, passing: bool) -> list[str]:
-        return [drivers[n] for n in _nets(cells[name], "input", passing=passing) if n in drivers]
+    def feeding(name: str, pins: Iterable[str]) -> list[str]:
+        nets = (net for pin in pins for net in cells[name]["connections"][pin])
+        return [drivers[net] for net in nets if net in drivers]
 
     through: dict[str, LogicPath] = {}
 
     def longest(names: list[str]) -> LogicPath:
         return max((through[name] for name in names), key=length, default=Counter())
 
-    graph = {name: feeding(name, passing=True) for name in levels}
+    graph = {name: feeding(name, _passing_pins(cells[name], read_nets)) for name in levels}
     for name in TopologicalSorter(graph).static_order():
         through[name] = longest(graph[name]) + Counter([levels[name]])
-    return {name: longest(feeding(name, passing=False)) for name in cells}
+    return {name: longest(feeding(name, _pins(cell, "input"))) for name, cell in cells.items()}

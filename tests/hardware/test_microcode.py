@@ -274,6 +274,11 @@ def test_levels_of_logic_end_at_registers():
         "f": cell("LUT6", [5], 6),
         "memory.g": cell("RAMB18E1", [6], 7),
     }
+    # A small memory's write address may depend on what it reads, and that is no loop.
+    pins = {"ADDRA": "input", "ADDRD": "input", "DOA": "output", "DOD": "output"}
+    connections = {"ADDRA": [1], "ADDRD": [9], "DOA": [8], "DOD": [10]}
+    cells["h"] = {"type": "RAM32M", "port_directions": pins, "connections": connections}
+    cells["i"] = cell("MUXF7", [8], 9)
     result = summary("Yosys", cells)
     assert result.longest_path == {"LUT": 1, "CARRY4": 1, "DSP": 1}
     assert (result.dsp_blocks, result.logic_luts, result.data_rams) == (2, 2, 0.5)
