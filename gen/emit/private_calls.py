@@ -25,6 +25,7 @@ from limbforge.gen.schedulers.dependencies import through_memory
 from limbforge.gen.schedulers.pipeline import independent_cycles
 
 FEWEST_CALLS = 2  # for a single call, the saving of registers would only move to the caller
+FEWEST_CALLS_IN_THE_LIBRARY = 8  # its short wrappers are in every field, needed or not
 LEAST_GAIN_OF_A_COPY = 0.01  # of its caller's cycles, since each takes flash and a proof
 
 
@@ -57,13 +58,14 @@ class PrivateCalls:
             for label, f in called.items()
         }
 
-    def fastest(self, plain: Cost, goal: float) -> dict[str, PrivateCopy]:
+    def fastest(self, plain: Cost, goal: float, *, is_library: bool) -> dict[str, PrivateCopy]:
         """Return the copies to call, by the labels that they replace; none unless `goal` is beaten.
 
         Holding an element costs a fetch and a put wherever calls form no chain. So a kernel whose
         holding copy does not pay gets a second chance, with its arguments in memory.
         """
-        counts = {label: n for label, n in _call_counts(self.program).items() if n >= FEWEST_CALLS}
+        fewest = FEWEST_CALLS_IN_THE_LIBRARY if is_library else FEWEST_CALLS
+        counts = {label: n for label, n in _call_counts(self.program).items() if n >= fewest}
         least, time = LEAST_GAIN_OF_A_COPY * plain.time, plain.time
         chosen: dict[str, PrivateCopy] = {}
         for may_hold in (True, False):

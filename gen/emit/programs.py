@@ -97,7 +97,11 @@ def compile_linked(
             postpones = block.postpones
         # The library's formulas are compact only to spare the large fused kernels.
         is_compact = (formula.compact and not formula.is_library) or field.platform.is_small
-        if copies := choice.smallest(plain) if is_compact else choice.fastest(plain, goal):
+        if is_compact:
+            copies = choice.smallest(plain)
+        else:
+            copies = choice.fastest(plain, goal, is_library=formula.is_library)
+        if copies:
             function, postpones = choice.compiled(copies), False
             called = {f.contract.symbol for label, f in by_label.items() if label not in copies}
 

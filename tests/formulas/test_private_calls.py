@@ -24,7 +24,7 @@ COPY = "f_sqr_held_local"
 def always_private(monkeypatch):
     """Every kernel that can have a copy gets one, whatever the model says, and none is inlined."""
 
-    def every_copy(self, *_):
+    def every_copy(self, *_, **__):
         labels = [label for label, kernel in self.called.items() if self._is_copyable(kernel)]
         return {label: self._copy(label, may_hold=i % 4 < 3) for i, label in enumerate(labels)}
 
@@ -110,6 +110,11 @@ def test_a_chain_of_squares_stays_in_registers(build_of):
     loop = build.functions["g"].body.partition("2:")[2].partition("bne")[0]
     assert f"bl {COPY}" in loop and not re.search("ldm|stm", loop)
     assert COPY not in build.files["f.h"] and f"global_function {COPY}" not in build.files["f.S"]
+
+
+def test_the_librarys_short_wrappers_take_no_copies(build_of):
+    build = build_of("", effort=1, kernels="fp2_half, fp2_equal, fp2_is_zero")
+    assert not any(function.subroutines for function in build.functions.values())
 
 
 def test_small_code_takes_a_copy_only_if_that_saves_bytes(build_of):
