@@ -122,7 +122,10 @@ class Planner:
         return {"mul": 2, "add": 1, "sub": 1}
 
     def _rival(self, fields: Sequence[Field], costs: Mapping[Term, float]) -> Field | None:
-        """Return the best layout for both units, if the winner is none and they could catch up."""
+        """Return the best layout that could catch up by inlining, or by the use of both units."""
+        if self.field.layout.prefers_columns and self.field.target.isa:  # its formulas are calls
+            others = [field for field in fields if not field.layout.prefers_columns]
+            return min(others, key=lambda field: costs[field.layout.term])
         shared = [field for field in fields if field.layout.lanes and field.shares_products]
         if not shared or self.field in shared:
             return None
