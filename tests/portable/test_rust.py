@@ -151,6 +151,25 @@ def test_what_rustc_assembles_is_proved(crate, cargo, tmp_path, target, ours):
     assert {"curve_mul", "curve_mix"} <= {r.symbol for r in report.results if r.status == "proved"}
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("target", "core", "ours"),
+    [
+        ("aarch64-unknown-linux-gnu", "neoverse-v2", "armv8"),
+        ("thumbv7em-none-eabihf", "cortex-m4", "cortex-m4"),
+    ],
+)
+def test_private_copies_are_proved_as_rustc_assembles_them(cargo, tmp_path, target, core, ours):
+    folder, built = tmp_path / "curve", tmp_path / "curve.o"
+    generate(load(prime="2^127 - 1", name="curve", core=core), folder, emit="rust")
+    cargo(folder, "rustc", "--lib", "--", f"--emit=obj={built}", "-Ccodegen-units=1", target=target)
+    report = verify(folder / "asm" / ours / "curve.json", built)
+    proved = {result.symbol for result in report.results if result.status == "proved"}
+    assert report.ok and {"curve_sqr_held_local", "curve_sqrt"} <= proved
+    if ours == "armv8":
+        cargo(folder, "build", target="aarch64-apple-darwin")
+
+
 def test_it_assembles_for_macos(crate, cargo):
     messages = cargo(crate, "build", "--message-format=json", target="aarch64-apple-darwin")
     library = next(file for file in built_files(messages) if file.match("libcurve*.rlib"))
