@@ -67,6 +67,6 @@ def synthesis_report(result: Synthesis) -> str:
         ("flip-flops", result.flip_flops),
         ("levels of logic on the longest path", _levels(result.longest_path)),
         ("on the path with the most LUTs", _levels(result.most_luts)),
-        ("on the longest path into a DSP block", _levels(result.before_dsp)),
+        ("on the longest path through a DSP block", _levels(result.through_dsp)),
     ]
     return "\n".join([f"{result.tool}, for the 7 series", *table(rows), _NO_CLOCK])

@@ -47,7 +47,7 @@ class Synthesis:
     flip_flops: int
     longest_path: LogicPath
     most_luts: LogicPath
-    before_dsp: LogicPath  # the longest that ends in a DSP block
+    through_dsp: LogicPath  # the longest that has a DSP block's multiplier in it
 
 
 def yosys_command() -> list[str]:
@@ -93,7 +93,7 @@ def summary(tool: str, cells: Mapping[str, NetlistCell]) -> Synthesis:
 
     longest = _paths_into(cells, Counter.total)
     by_luts = _paths_into(cells, lambda path: path["LUT"])
-    into_dsp = (path for name, path in longest.items() if cells[name]["type"] == _DSP)
+    by_dsp = _paths_into(cells, _dsp_first)
     return Synthesis(
         tool,
         dsp_blocks=kinds[_DSP],
@@ -104,15 +104,22 @@ def summary(tool: str, cells: Mapping[str, NetlistCell]) -> Synthesis:
         flip_flops=sum(count for kind, count in kinds.items() if kind.startswith("FD")),
         longest_path=max(longest.values(), key=Counter.total),
         most_luts=max(by_luts.values(), key=lambda path: path["LUT"]),
-        before_dsp=max(into_dsp, key=Counter.total, default=Counter()),
+        through_dsp=max(by_dsp.values(), key=_dsp_first),
     )
+
+
+def _dsp_first(path: LogicPath) -> tuple[int, int]:
+    return path["DSP"], path.total()
+
+
+def _has_register(dsp: NetlistCell, stage: str) -> bool:
+    return int(dsp["parameters"].get(f"{stage}REG", "1"), 2) > 0
 
 
 def _level(cell: NetlistCell) -> str | None:
     """Return the cell's kind if a signal passes through it within a cycle."""
     if cell["type"] == _DSP:
-        is_registered = any(int(cell["parameters"].get(key, "1"), 2) for key in ("MREG", "PREG"))
-        return None if is_registered else "DSP"
+        return None if _has_register(cell, "M") or _has_register(cell, "P") else "DSP"
     # A small memory is read without a clock.
     return "LUT" if cell["type"] in _STORAGE else _LEVELS.get(cell["type"])
 
@@ -127,8 +134,11 @@ def _nets(cell: NetlistCell, direction: str) -> Iterable[object]:
 
 
 def _passing_pins(cell: NetlistCell, read_nets: Set[object]) -> list[str]:
-    """Return the inputs that reach an output within the cycle: of a memory, its read addresses."""
+    """Return the inputs that go on into the cell's logic: of a memory, its read addresses."""
     inputs = _pins(cell, "input")
+    if cell["type"] == _DSP:
+        operands = [pin for pin in "ABCD" if pin in inputs and not _has_register(cell, pin)]
+        return operands + [pin for pin in inputs if pin == "PCIN"]
     if cell["type"] not in _STORAGE:
         return [*inputs]
     used = [pin for pin, nets in _pins(cell, "output").items() if not read_nets.isdisjoint(nets)]
@@ -137,7 +147,7 @@ def _passing_pins(cell: NetlistCell, read_nets: Set[object]) -> list[str]:
 
 
 def _paths_into(
-    cells: Mapping[str, NetlistCell], length: Callable[[LogicPath], int]
+    cells: Mapping[str, NetlistCell], length: Callable[[LogicPath], Any]
 ) -> dict[str, LogicPath]:
     """Return the longest path from any register to the inputs of each cell."""
     levels = {name: level for name, cell in cells.items() if (level := _level(cell))}
@@ -156,4 +166,8 @@ def _paths_into(
     graph = {name: feeding(name, _passing_pins(cells[name], read_nets)) for name in levels}
     for name in TopologicalSorter(graph).static_order():
         through[name] = longest(graph[name]) + Counter([levels[name]])
-    return {name: longest(feeding(name, _pins(cell, "input"))) for name, cell in cells.items()}
+    paths = {name: longest(feeding(name, _pins(cell, "input"))) for name, cell in cells.items()}
+    for name in (name for name, cell in cells.items() if cell["type"] == _DSP):
+        inside = longest(feeding(name, _passing_pins(cells[name], read_nets))) + Counter(["DSP"])
+        paths[name] = max(paths[name], inside, key=length)
+    return paths

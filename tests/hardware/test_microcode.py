@@ -261,14 +261,14 @@ def test_explain_shows_each_unit(limbforge, tmp_path):
 
 def test_levels_of_logic_end_at_registers():
     def cell(kind, inputs, output, **parameters):
-        pins = {"I": "input", "O": "output"}
-        connections = {"I": inputs, "O": [output]}
+        pins = {"A": "input", "O": "output"}
+        connections = {"A": inputs, "O": [output]}
         return dict(type=kind, port_directions=pins, connections=connections, parameters=parameters)  # noqa: C408
 
     cells = {
         "a": cell("LUT2", [1], 2),
         "b": cell("CARRY4", [2], 3),
-        "c": cell("DSP48E1", [3], 4, MREG="0", PREG="0"),
+        "c": cell("DSP48E1", [3], 4, AREG="0", MREG="0", PREG="0"),
         "d": cell("FDRE", [4], 1),
         "e": cell("DSP48E1", [2], 5, MREG="0", PREG="1"),
         "f": cell("LUT6", [5], 6),
@@ -280,5 +280,5 @@ def test_levels_of_logic_end_at_registers():
     cells["h"] = {"type": "RAM32M", "port_directions": pins, "connections": connections}
     cells["i"] = cell("MUXF7", [8], 9)
     result = summary("Yosys", cells)
-    assert result.longest_path == {"LUT": 1, "CARRY4": 1, "DSP": 1}
+    assert result.longest_path == result.through_dsp == {"LUT": 1, "CARRY4": 1, "DSP": 1}
     assert (result.dsp_blocks, result.logic_luts, result.data_rams) == (2, 2, 0.5)

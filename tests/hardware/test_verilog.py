@@ -116,6 +116,7 @@ def test_yosys_counts_a_small_core(need_tool, limbforge):
         "bench", "--prime=2^61-1", "--target=fpga", "--set=kernels=mul", "--synthesize"
     )
     assert re.search(r"DSP blocks +12\n", done.stdout), done.stdout + done.stderr
+    assert re.search(r"through a DSP block +1 \(1 DSP\)", done.stdout)
     assert re.search(r"for data +2\n", done.stdout)
 
 
