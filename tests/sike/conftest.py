@@ -5,13 +5,15 @@ import subprocess
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from unicorn import unicorn_const as const
 from unicorn.arm_const import UC_ARM_REG_CPSR
 from unicorn.unicorn_py3.unicorn import uclib
 
-from limbforge.sike.export import export
+from limbforge.gen.pipeline import Compiler
+from limbforge.sike import export as exporting
 from limbforge.sike.order import Order
 from limbforge.verify.emulate.processor import (
     CONVENTIONS,
@@ -41,18 +43,34 @@ int randombytes(unsigned char *out, unsigned long long n) {{
 """
 
 
+def build_unverified(spec, **_):
+    return Compiler(spec).build(), None
+
+
 @pytest.fixture(scope="session")
 def export_once():
-    return cache(lambda order, cc: export(order, cc=cc))
+    """Proofs are most of an export's time, and most tests here are about the C around the field.
+
+    So only a test that asks for `verified` gets them.
+    """
+
+    @cache
+    def make(order, *, verified):
+        if verified:
+            return exporting.export(order)
+        with patch.object(exporting, "build_verified", build_unverified):
+            return exporting.export(order)
+
+    return make
 
 
 @pytest.fixture(scope="session")
 def exported(export_once):
     """`exported(target, name=...)` or `exported(target, prime=...)`, with any field of an Order."""
 
-    def make(target, **order):
+    def make(target, *, verified=False, **order):
         effort = "0" if "prime" in order else None  # the sets have pins
-        return export_once(Order(target=target, effort=effort, **order), None)
+        return export_once(Order(target=target, effort=effort, **order), verified=verified)
 
     return make
 

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from limbforge.cli import cli
 from limbforge.commands import sike_options
 from limbforge.sike import known_answers
+from limbforge.sike.export import export
 
 SMALL = ("--prime", "2^33*3^19-1", "--effort", "0")
 M4 = ("--target", "cortex-m4")
@@ -30,7 +31,12 @@ int main() {
 
 @pytest.fixture(autouse=True)
 def shared_exports(monkeypatch, export_once):
-    monkeypatch.setattr(sike_options, "export", lambda order, cc, progress: export_once(order, cc))
+    """A compiler of the user's own is for the verifier, so only then does the verifier run."""
+
+    def shared(order, cc, progress):
+        return export(order, cc=cc) if cc else export_once(order, verified=False)
+
+    monkeypatch.setattr(sike_options, "export", shared)
 
 
 def invoke(*arguments):
@@ -101,6 +107,8 @@ def test_kat_exits_1_if_the_answer_is_not_the_known_one(monkeypatch):
         (("SIKEp434", *M4, "--strategy-b", "1,x"), "not 'x'"),
         ((*SMALL, *M4, "--strategy-a", "16" + ",1" * 14), "number 1 is 16, but must be 1 to 15"),
         (("SIKEp434_compressed", *M4, "--strategy-b", "1"), "depend on its own strategy"),
+        (("SIKEp434_compressed", *M4, "--isogenies", "affine"), "on the projective formulas"),
+        (("SIKEp434", *M4, "--isogenies", "edwards"), "'edwards' is not one of"),
         ((*SMALL, *M4, "--cc", "no-such-compiler"), "cannot run no-such-compiler"),
     ],
 )
@@ -117,3 +125,32 @@ def test_an_emulator_that_cannot_be_had_is_refused(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "not installed" in invoke("kat", *SMALL, *M4, "--emulator", "qemu").stderr
     assert "(unicorn)" in invoke("kat", *SMALL, *M4, "--count", 1).stderr
+
+
+def test_each_command_takes_affine_isogenies(tmp_path):
+    affine = (*SMALL, *M4, "--isogenies", "affine")
+    assert "with affine isogenies" in invoke("sike", *affine, "-o", tmp_path).stdout
+    assert "#define SIKE_AFFINE" in (tmp_path / "constants.h").read_text()
+    answers = invoke("kat", *affine, "--count", 1)
+    assert "with affine isogenies" in answers.stderr
+    assert answers.stdout == invoke("kat", *SMALL, *M4, "--count", 1).stdout
+    report = invoke("bench", *affine)
+    assert report.stdout.startswith("SIDHp64 with affine isogenies on cortex-m4")
+    assert "broken in 2022" in report.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "needs a SIKE set"),
+        (("p503",), "needs a SIKE set"),
+        (("SIKEp434_compressed",), "on the projective formulas"),
+        (("--prime", "2^255-19"), "SIDH needs a prime"),
+        ((*SMALL, "--run"), "--run does not go with --isogenies"),
+        (("--generation", 64), "--isogenies does not go with --generation"),
+    ],
+)
+def test_bench_refuses_affine_isogenies_where_they_mean_nothing(arguments, cause):
+    done = invoke("bench", *arguments, "--isogenies", "affine")
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert cause in done.stderr

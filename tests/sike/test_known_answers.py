@@ -23,15 +23,52 @@ def passed(export, count, **options):
 
 
 @pytest.mark.parametrize(
-    ("name", "target"),
+    ("target", "isogenies"),
+    [("cortex-m4", "projective"), ("armv7-neon", "projective"), ("armv8", "affine")],
+)
+def test_the_first_vector(exported, target, isogenies):
+    assert passed(exported(target, name="SIKEp434", isogenies=isogenies), 1).checked == 1
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("isogenies", ["projective", "affine"])
+@pytest.mark.parametrize("target", [*QEMU, "c"])
+@pytest.mark.parametrize("name", sets.PLAIN)
+def test_the_first_vector_from_a_verified_field(exported, name, target, isogenies):
+    export = exported(target, name=name, isogenies=isogenies, verified=True)
+    assert passed(export, 1).checked == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "isogenies"), [("armv7-neon", "projective"), ("armv8", "affine")]
+)
+def test_the_formulas_are_proved(exported, target, isogenies):
+    """An export raises VerificationError otherwise. test_commands.py has Cortex-M4."""
+    passed(exported(target, prime=SMALL, isogenies=isogenies, verified=True), 1)
+
+
+@pytest.mark.parametrize(
+    ("target", "prime"),
     [
-        pytest.param(name, target, marks=() if name == "SIKEp434" else pytest.mark.full)
-        for name in sets.PLAIN
-        for target in QEMU
+        ("cortex-m4", SMALL),
+        ("armv7-neon", SMALL),
+        ("c", SMALL),
+        pytest.param("c", "2^4*3^3-1", marks=pytest.mark.full),
     ],
 )
-def test_the_first_vector(exported, name, target):
-    assert passed(exported(target, name=name), 1).checked == 1
+def test_affine_isogenies_change_no_answer(exported, target, prime):
+    affine, projective = (
+        exported(target, prime=prime, isogenies="affine"),
+        exported("c", prime=prime),
+    )
+    assert passed(affine, 40).text == passed(projective, 40).text
+
+
+def test_affine_isogenies_have_strategies_of_their_own(exported):
+    """They save more on a push than on a doubling, so their best strategy doubles less often."""
+    affine = exported("armv8", name="SIKEp434", isogenies="affine")
+    projective = exported("armv8", name="SIKEp434")
+    assert sum(affine.strategies.a) < sum(projective.strategies.a)
 
 
 @pytest.mark.full
@@ -46,7 +83,7 @@ def test_every_vector(exported, name, target):
 @pytest.mark.parametrize("target", QEMU)
 @pytest.mark.parametrize("prime", SLIDES)
 def test_both_sides_agree_on_the_primes_of_the_slides(exported, prime, target):
-    passed(exported(target, prime=prime), 1)
+    passed(exported(target, prime=prime, verified=True), 1)
 
 
 @pytest.mark.parametrize("target", QEMU)
@@ -94,12 +131,21 @@ def edited(export, file, right, wrong):
 
 
 def test_a_wrong_answer_fails_even_if_both_sides_agree(exported):
-    export = edited(exported("armv8", name="SIKEp434"), "shake.c", "0x1F", "0x06")
+    export = edited(exported("cortex-m4", name="SIKEp434"), "shake.c", "0x1F", "0x06")
     assert run_known_answers(export, 1).fault == "the first vector differs from the known answer"
 
 
-@pytest.mark.parametrize("emulator", ["auto", "unicorn"])
-@pytest.mark.parametrize("target", QEMU)
+@pytest.mark.parametrize(
+    ("target", "emulator"),
+    [
+        ("cortex-m4", "auto"),
+        ("cortex-m4", "unicorn"),
+        ("armv7-neon", "auto"),
+        ("armv8", "unicorn"),
+        pytest.param("armv7-neon", "unicorn", marks=pytest.mark.full),
+        pytest.param("armv8", "auto", marks=pytest.mark.full),
+    ],
+)
 def test_disagreement_and_a_crash_fail(exported, target, emulator):
     export = exported(target, prime=SMALL)
     disagreeing = edited(export, "sidh.c", "{SIDH_SECRET_BITS_B, sike_basis_b", "{9, sike_basis_a")

@@ -13,21 +13,23 @@ from hypothesis import strategies as st
 from limbforge.sike.kat import run_known_answers
 from limbforge.sike.sources import runtime_text
 
+SMALL = "2^33*3^19-1"
 SANITIZERS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-Werror"]
 
 
-@pytest.fixture(scope="module")
-def answers(exported, need_tool):
+@pytest.mark.parametrize(
+    ("order", "checked"),
+    [({"prime": SMALL}, 0), pytest.param({"name": "SIKEp434"}, 1, marks=pytest.mark.full)],
+)
+def test_the_known_answer_program_under_the_sanitizers(exported, need_tool, order, checked):
     cc = " ".join([need_tool("gcc"), *SANITIZERS])
-    return run_known_answers(exported("c", name="SIKEp434"), 3, cc=cc)
+    answers = run_known_answers(exported("c", **order), 3, cc=cc)
+    assert (answers.fault, answers.runner, answers.checked) == ("", "native", checked)
 
 
-def test_known_answers_under_the_sanitizers(answers):
-    assert (answers.fault, answers.runner, answers.checked) == ("", "native", 1)
-
-
-def test_malformed_input_is_rejected_without_a_crash(exported, need_tool, tmp_path):
-    export = exported("c", prime="2^33*3^19-1")
+@pytest.mark.parametrize("isogenies", ["projective", "affine"])
+def test_malformed_input_is_rejected_without_a_crash(exported, need_tool, tmp_path, isogenies):
+    export = exported("c", prime=SMALL, isogenies=isogenies)
     scheme, noise = export.scheme, random.Random(0)
     p, size = scheme.parameters.prime, scheme.parameters.fp_bytes
     corners = [0, 1, 2, p - 1, p, p + 1, 256**size - 1]

@@ -10,10 +10,15 @@ from dataclasses import replace
 import pytest
 
 SMALL = {"prime": "2^33*3^19-1"}
+AFFINE = {**SMALL, "isogenies": "affine"}
 BUILDS = [
     ("cortex-m4", SMALL, None),
     pytest.param(("armv7-neon", SMALL, None), marks=pytest.mark.full),
     ("armv8", SMALL, None),
+    ("cortex-m4", AFFINE, None),
+    pytest.param(("armv7-neon", AFFINE, None), marks=pytest.mark.full),
+    pytest.param(("armv8", AFFINE, "aarch64-linux-gnu-gcc"), marks=pytest.mark.full),
+    pytest.param(("cortex-m4", AFFINE, "arm-none-eabi-gcc -O0"), marks=pytest.mark.full),
     ("cortex-m4", SMALL, "arm-none-eabi-gcc"),
     ("cortex-m4", SMALL, "arm-none-eabi-gcc -O0"),
     pytest.param(("armv7-neon", SMALL, "arm-linux-gnueabihf-gcc"), marks=pytest.mark.full),

@@ -9,7 +9,6 @@ import pytest
 from limbforge.sike import sets
 from limbforge.sike.compressed import scheme_of
 from limbforge.sike.compressed.parameters import Compression, TorsionSide
-from limbforge.sike.export import export
 from limbforge.sike.fp2 import Fp2
 from limbforge.sike.order import Order
 from limbforge.sike.parameters import Parameters, basis_a, basis_b
@@ -60,14 +59,14 @@ def compression():
 
 
 @pytest.fixture(scope="session")
-def compressed(exported):
+def compressed(exported, export_once):
     """`compressed(target, "small")`, or `compressed(target, "p434")`, gives an export."""
 
-    @cache
-    def make(target, size):
+    def make(target, size, *, settings=(), verified=False):
         if size == "small":
-            return export(SmallOrder(target=target, effort="0"))
-        return exported(target, name=f"SIKE{size}_compressed")
+            order = SmallOrder(target=target, effort="0", settings=settings)
+            return export_once(order, verified=verified)
+        return exported(target, name=f"SIKE{size}_compressed", settings=settings, verified=verified)
 
     return make
 

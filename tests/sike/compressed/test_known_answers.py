@@ -17,20 +17,19 @@ def passed(export, count, **options):
     return answers
 
 
-# The largest set runs on Cortex-M4, in the test of the memory map.
-IN_CI = {("p434", "armv7-neon")}
+def test_redundant_limbs_are_proved_and_give_the_answers_of_saturated_ones(compressed):
+    """CI meets a known answer on saturated limbs, in the test of the memory map."""
+    in_lanes = compressed("armv7-neon", "small", settings=("layout=redundant",), verified=True)
+    answers = run_known_answers(in_lanes, 3)
+    assert (answers.fault, answers.vectors) == ("", 3)
+    assert answers.text == run_known_answers(compressed("cortex-m4", "small"), 3).text
 
 
-@pytest.mark.parametrize(
-    ("size", "target"),
-    [
-        pytest.param(size, target, marks=() if (size, target) in IN_CI else full)
-        for size in SIZES
-        for target in ("cortex-m4", "armv7-neon", "armv8")
-    ],
-)
-def test_the_first_vector(compressed, size, target):
-    passed(compressed(target, size), 1)
+@full
+@pytest.mark.parametrize("target", ["cortex-m4", "armv7-neon", "armv8"])
+@pytest.mark.parametrize("size", SIZES)
+def test_the_first_vector_from_a_proved_field(compressed, size, target):
+    passed(compressed(target, size, verified=True), 1)
 
 
 @full
