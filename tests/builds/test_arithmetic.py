@@ -28,10 +28,9 @@ def every_schedule():
             yield KEYS[schedule.role], schedule.name, target
 
 
+@pytest.mark.full  # in CI, compiler/test_schedules.py gives each schedule one of these primes
 @pytest.mark.parametrize(("key", "schedule", "target"), sorted(every_schedule()))
-@pytest.mark.parametrize(
-    "prime", [pytest.param(SECP256K1, marks=pytest.mark.full), P256, "2^64 - 59"]
-)
+@pytest.mark.parametrize("prime", [SECP256K1, P256, "2^64 - 59"])
 def test_primes_with_no_spare_bit_under_every_schedule(compiled, prime, key, schedule, target):
     if key == "fp2" and prime == "2^64 - 59":
         prime = "2^64 - 189"  # the nearest that is 3 mod 4
@@ -96,7 +95,10 @@ def test_a_top_word_whose_carries_always_sum_to_zero(compiled):
     assert statuses(compiled("2^125 - 3^70 - 184", "armv8", **options)) == {"proved"}
 
 
-@pytest.mark.parametrize("target", [*TARGETS, "c"])
+@pytest.mark.parametrize(
+    "target",
+    ["armv7-neon", "c", *(pytest.param(t, marks=pytest.mark.full) for t in ("cortex-m4", "armv8"))],
+)
 def test_the_output_may_be_any_input(compiled, target):
     contracts, image = load(compiled("2^127 - 1", target))
     for function in contracts.functions:

@@ -32,9 +32,16 @@ def test_a_prime_with_no_spare_bit(spec_of, key, name, target, prime):
     assert is_proved(spec_of(prime, TARGETS[target].default_core, kernels=kernels, **{key: name}))
 
 
-@pytest.mark.parametrize("form", ["additive", "subtractive", "refined"])
 @pytest.mark.parametrize(
-    ("core", "layout"), [("cortex-a72", "saturated"), ("cortex-a15", "redundant")]
+    ("core", "layout", "form"),
+    [
+        ("cortex-a72", "saturated", "additive"),
+        ("cortex-a72", "saturated", "subtractive"),
+        ("cortex-a15", "redundant", "refined"),
+        pytest.param("cortex-a72", "saturated", "refined", marks=pytest.mark.full),
+        pytest.param("cortex-a15", "redundant", "additive", marks=pytest.mark.full),
+        pytest.param("cortex-a15", "redundant", "subtractive", marks=pytest.mark.full),
+    ],
 )
 def test_two_levels_of_karatsuba_on_an_odd_count_of_limbs(spec_of, core, layout, form):
     nested = f"karatsuba(karatsuba(form = {form}), form = {form})"

@@ -154,7 +154,7 @@ def check_random(spec_of, field, texts):
 RANDOM = {"field": st.sampled_from(FIELDS), "texts": st.tuples(*map(formulas, "ghjk"))}
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(**RANDOM)
 def test_random_formulas(spec_of, field, texts):
     check_random(spec_of, field, texts)

@@ -92,7 +92,10 @@ def test_x25519(run_example, target):
     assert results == [vector[2] for vector in RFC_7748]
 
 
-@pytest.mark.parametrize("target", TOOLS)
+# CI runs X25519 on every target, so one is enough here.
+@pytest.mark.parametrize(
+    "target", [pytest.param(t, marks=() if t == "cortex-m4" else pytest.mark.full) for t in TOOLS]
+)
 def test_p256(run_example, target):
     main = {
         "prototype": "uint32_t p256_scalar_mul(uint8_t *, const uint8_t *, const uint8_t *)",

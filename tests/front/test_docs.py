@@ -21,8 +21,10 @@ def blocks(page, language):
     return [text for kind, text in fenced if kind == language]
 
 
-def test_the_tutorial(tmp_path, need_tool):
-    script = "\n".join(blocks("tutorial.md", "sh"))
+@pytest.mark.parametrize("added", ["effort = 0;", pytest.param("", marks=pytest.mark.full)])
+def test_the_tutorial(tmp_path, need_tool, added):
+    """The search is most of the page's time, so CI turns it off in the page's spec."""
+    script = "\n".join(blocks("tutorial.md", "sh")).replace("field fe {", f"field fe {{ {added}")
     for tool in re.findall(r"^(qemu-\S+|\S*gcc|cc) ", script, re.MULTILINE):
         need_tool(tool)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -15,7 +15,11 @@ FOLDERS = ("limbforge", "gen", "verify", "sike", "templates", "runtime_c", "spec
 
 
 def run(*command, cwd):
-    done = subprocess.run([*map(str, command)], cwd=cwd, capture_output=True, text=True)
+    # A PYTHONPATH could lead back to the checkout.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(
+        [*map(str, command)], cwd=cwd, env=environment, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -73,7 +77,8 @@ def test_install(tmp_path, checkout, need_tool, origin):
     assert Path(where.strip()).is_relative_to(packages)
     quick = ["--target", "armv8", "--effort", "0"]
     assert "proved" in run(
-        limbforge, "gen", "p256", "--set=kernels=inv", *quick, "-o", "f", cwd=home
+        limbforge, "gen", "--prime=2^61-1", "--set=kernels=inv", *quick, "-o", "f", cwd=home
     )
-    answers = run(limbforge, "kat", "SIKEp434", "--target", "c", "--count", "1", cwd=home)
-    assert "count = 0" in answers
+    if origin is from_wheel:  # both have the same files, as checked above
+        kat = ["kat", "SIKEp434", "--target", "c", "--count", "1"]
+        assert "count = 0" in run(limbforge, *kat, cwd=home)

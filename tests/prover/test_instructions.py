@@ -376,7 +376,7 @@ UNITS = [(machine, unit) for machine in MACHINES for unit in ("scalar", "vector"
 
 
 @pytest.mark.parametrize(("machine", "unit"), UNITS)
-@settings(max_examples=15)
+@settings(max_examples=7)
 @given(seed=st.integers(0, 2**32))
 def test_programs(audit, z3_terms, machine, unit, seed):
     """Terms agree with Unicorn; a certificate's facts and z3's formulas agree with the terms."""

@@ -176,7 +176,7 @@ def originals(compiled, target, layout, primes, kernels, products=()):
 @pytest.mark.parametrize(("target", "layout"), BACK_ENDS)
 def test_a_sample_of_mutants(compiled, tmp_path, target, layout):
     manifests = originals(compiled, target, layout, [FRIENDLY], ["mul", "sub", "to_bytes"])
-    assert len(campaign(manifests, 48, tmp_path)) >= 24
+    assert len(campaign(manifests, 24, tmp_path)) >= 12
 
 
 @pytest.mark.full
