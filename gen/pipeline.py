@@ -92,10 +92,13 @@ class Compiler:
 
     def _faster_for_formulas(self, fields: Sequence[Field]) -> Field:
         """No kernel shows what a formula gains from both units, so build the formulas in each."""
+        formulas = tuple(formula for formula in self.spec.formulas if not formula.compact)
+        if not formulas:
+            return fields[0]
         self.progress("trying the formulas in two layouts")
+        spec = replace(self.spec, formulas=formulas, kernels=())
         trials = [
-            replace(self.spec, layout=f.layout.term, kernels=(), pinned=self._planner.best_plans(f))
-            for f in fields
+            replace(spec, layout=f.layout.term, pinned=self._planner.best_plans(f)) for f in fields
         ]
         times = list(self.run([partial(_time_of_formulas, trial) for trial in trials]))
         return fields[times.index(min(times))]
