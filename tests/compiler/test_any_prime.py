@@ -27,6 +27,7 @@ REFUSALS = (
     "cannot run inside",
     "no floating-point registers",
     "beyond a signed 32-bit lane",
+    "beyond its slack",  # a sum of products, in a named layout that folds a single one at most
     "is for plain form",
     "is a lazy range",
     "needs 64-bit limbs",
