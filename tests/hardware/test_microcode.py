@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from limbforge.api import InputError, SpecError, VerificationError, generate, load
 from limbforge.bench.synthesis import summary
 from limbforge.cli import cli
-from limbforge.gen.dsl.request import SPECS
 from limbforge.gen.hardware import bounds
 from limbforge.gen.hardware.digits import DigitFormat
 from limbforge.gen.hardware.execution import execute
@@ -218,12 +217,18 @@ def test_refusals(tmp_path, arguments, cause):
     assert not (tmp_path / "out").exists()
 
 
-def test_too_much_microcode_is_refused(tmp_path):
-    tower = (SPECS / "bn254-tower.limb").read_text()
-    steps = "  b = b * a + a\n" * 250
-    text = f"{tower}\nformula g(a: fp12) -> (b) {{\n  b = a\n{steps}}}"
-    with pytest.raises(SpecError, match="65,536 words of microcode"):
-        built(tmp_path, text, kernels="copy")
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ("routines.MAX_WORDS", "'fp2_mul' cannot be built: .* 6 words"),
+        ("microcode.MAX_WORDS", "the core cannot be built: .* 6 words"),
+        ("microcode.MAX_CELLS", "the core cannot be built: .* 6 cells"),
+    ],
+)
+def test_a_core_beyond_a_limit_is_refused(tmp_path, monkeypatch, limit, cause):
+    monkeypatch.setattr(f"limbforge.gen.hardware.{limit}", 6)
+    with pytest.raises(SpecError, match=cause):
+        built(tmp_path, "prime = 2^61 - 1\nkernels = fp2_mul")
 
 
 def test_a_missing_verilator_is_named(tmp_path, monkeypatch):

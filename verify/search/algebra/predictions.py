@@ -147,7 +147,7 @@ class Predictions:
         return Parts(self.decisions.top_of_number(low, bit), high.plus(first))
 
     def _small_multiple(self, form: BoundedPoly, bits: int) -> Parts | None:
-        """A constant times a sum of a few carries. That sum is bounded as the integer that it is."""
+        """A constant times a sum of a few carries. That sum is bounded as a plain integer."""
         ring, whole = self.ring, self.ring.unfold(form)
         factor = gcd(*whole.terms.values())
         count = ring.from_terms({term: c // factor for term, c in whole.terms.items()})

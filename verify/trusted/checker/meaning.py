@@ -28,7 +28,7 @@ def collect(monomials: Iterable[tuple[int, Variables]]) -> Poly:
     """The sum of these monomials, each a coefficient and its variables in any order."""
     total: Poly = {}
     for coefficient, variables in monomials:
-        key = tuple(sorted(variables, reverse=True)) if len(variables) > 1 else variables
+        key = tuple(sorted(variables, reverse=True) if len(variables) > 1 else variables)
         total[key] = total.get(key, 0) + coefficient
     return {key: coefficient for key, coefficient in total.items() if coefficient}
 
