@@ -25,6 +25,8 @@
 .endm
 .macro .cfi_restore ignored:vararg
 .endm
+.macro .cfi_undefined ignored:vararg
+.endm
 .macro .cfi_negate_ra_state ignored:vararg
 .endm
 .macro .cfi_b_key_frame ignored:vararg
@@ -5288,965 +5290,1149 @@ p434_decode_be:
 //   requires  a, b in about [-0.25p, 1.25p]
 //   ensures   out * R = a * b mod p; out in about [-0.25p, 1.25p]
 //   overlap   out = a; out = b; a = b; out = a = b
-//   schedule  karatsuba(product_scanning(columns = 4), form = refined), blockwise(block = 6, interleaved = yes), lanes
-//   model     547 cycles on neoverse-n1; 592 bytes of stack
+//   schedule  product_scanning(columns = 4), blockwise(block = 6, interleaved = yes), both_units
+//   model     432 cycles on neoverse-n1; 336 bytes of stack
     own_section p434_fp2_mul
     global_function p434_fp2_mul
 p434_fp2_mul:
     begin_function
-    sub sp, sp, #64
-    .cfi_def_cfa_offset 64
-    stp d8, d9, [sp, #0]
+    sub sp, sp, #144
+    .cfi_def_cfa_offset 144
+    stp x19, x20, [sp, #0]
+    .cfi_offset x19, -144
+    .cfi_offset x20, -136
+    stp x21, x22, [sp, #16]
+    .cfi_offset x21, -128
+    .cfi_offset x22, -120
+    stp x23, x24, [sp, #32]
+    .cfi_offset x23, -112
+    .cfi_offset x24, -104
+    stp x25, x26, [sp, #48]
+    .cfi_offset x25, -96
+    .cfi_offset x26, -88
+    stp x27, x28, [sp, #64]
+    .cfi_offset x27, -80
+    .cfi_offset x28, -72
+    stp d8, d9, [sp, #80]
     .cfi_offset d8, -64
     .cfi_offset d9, -56
-    stp d10, d11, [sp, #16]
+    stp d10, d11, [sp, #96]
     .cfi_offset d10, -48
     .cfi_offset d11, -40
-    stp d12, d13, [sp, #32]
+    stp d12, d13, [sp, #112]
     .cfi_offset d12, -32
     .cfi_offset d13, -24
-    stp d14, d15, [sp, #48]
+    stp d14, d15, [sp, #128]
     .cfi_offset d14, -16
     .cfi_offset d15, -8
-    sub sp, sp, #528
-    .cfi_def_cfa_offset 592
-    ldp d0, d1, [x2, #64]             // b.im[0,1], b.im[2,3]
-    movi v2.2d, #0
-    ldp d3, d4, [x2]                  // b.re[0,1], b.re[2,3]
-    movi v5.2d, #0
+    sub sp, sp, #192
+    .cfi_def_cfa_offset 336
     // columns 0 to 5: products
-    ldr d6, [x1]                      // a.re[0,1]
-    movi v7.2d, #0
+    ldp d0, d1, [x2]                  // b.re[0,1], b.re[2,3]
+    movi v2.2d, #0
+    ldp d3, d4, [x2, #64]             // b.im[0,1], b.im[2,3]
+    movi v5.2d, #0
+    ldp d6, d7, [x1, #64]             // a.im[0,1], a.im[2,3]
+    movi v16.2d, #0
+    ldp d17, d18, [x1]                // a.re[0,1], a.re[2,3]
+    movi v19.2d, #0
+    ldr d20, [x2, #16]                // b.re[4,5]
+    movi v21.2d, #0
+    movi v22.2d, #0
+    zip2 v19.2d, v19.2d, v19.2d
+    ldr d23, [x1, #80]                // a.im[4,5]
+    movi v24.2d, #0
+    ldr d25, [x1, #16]                // a.re[4,5]
+    ldr d26, [x2, #80]                // b.im[4,5]
     adrp x3, PAGE(constant_1c0399f303fa) // constants
     add x3, x3, PAGE_OFFSET(constant_1c0399f303fa)
-    ldp d16, d17, [x1, #64]           // a.im[0,1], a.im[2,3]
-    ldr d18, [x2, #80]                // b.im[4,5]
-    sub v2.2s, v2.2s, v0.2s
-    sub v5.2s, v5.2s, v1.2s
-    ldr d19, [x2, #16]                // b.re[4,5]
-    zip2 v20.2s, v0.2s, v3.2s
-    zip1 v0.2s, v0.2s, v3.2s
-    zip2 v21.2s, v3.2s, v2.2s
-    zip1 v2.2s, v3.2s, v2.2s
-    smull v3.2d, v20.2s, v6.s[0]      // (b.im|b.re)[1]*a.re[0,1].0
-    ldp d22, d23, [x1, #8]            // a.re[2,3], a.re[4,5]
-    smull v24.2d, v21.2s, v16.s[0]    // (b.re|(-b.im))[1]*a.im[0,1].0
-    zip1 v25.2s, v1.2s, v4.2s
-    smull v26.2d, v0.2s, v6.s[0]      // (b.im|b.re)[0]*a.re[0,1].0
-    zip1 v27.2s, v4.2s, v5.2s
-    ldr d28, [x1, #80]                // a.im[4,5]
-    smlal v3.2d, v0.2s, v6.s[1]       // (b.im|b.re)[0]*a.re[0,1].1
-    zip2 v1.2s, v1.2s, v4.2s
-    smull v29.2d, v2.2s, v16.s[0]     // (b.re|(-b.im))[0]*a.im[0,1].0
-    zip2 v4.2s, v4.2s, v5.2s
-    smlal v24.2d, v2.2s, v16.s[1]     // (b.re|(-b.im))[0]*a.im[0,1].1
-    sub v5.2s, v7.2s, v18.2s
-    smull v7.2d, v25.2s, v6.s[0]      // (b.im|b.re)[2]*a.re[0,1].0
-    zip1 v30.2s, v18.2s, v19.2s
-    smull v31.2d, v27.2s, v16.s[0]    // (b.re|(-b.im))[2]*a.im[0,1].0
-    zip1 v8.2s, v19.2s, v5.2s
-    smlal v7.2d, v20.2s, v6.s[1]      // (b.im|b.re)[1]*a.re[0,1].1
-    zip2 v18.2s, v18.2s, v19.2s
-    smlal v31.2d, v21.2s, v16.s[1]    // (b.re|(-b.im))[1]*a.im[0,1].1
-    zip2 v5.2s, v19.2s, v5.2s
-    smlal v7.2d, v0.2s, v22.s[0]      // (b.im|b.re)[0]*a.re[2,3].0
-    str d18, [sp, #144]               // spill (b.im|b.re)[5]
-    smlal v31.2d, v2.2s, v17.s[0]     // (b.re|(-b.im))[0]*a.im[2,3].0
-    str d5, [sp, #160]                // spill (b.re|(-b.im))[5]
-    smull v19.2d, v1.2s, v6.s[0]      // (b.im|b.re)[3]*a.re[0,1].0
-    str d1, [sp, #56]                 // spill (b.im|b.re)[3]
-    smull v9.2d, v4.2s, v16.s[0]      // (b.re|(-b.im))[3]*a.im[0,1].0
-    str d30, [sp, #304]               // spill (b.im|b.re)[4]
-    smlal v19.2d, v25.2s, v6.s[1]     // (b.im|b.re)[2]*a.re[0,1].1
-    str d8, [sp, #328]                // spill (b.re|(-b.im))[4]
-    smlal v9.2d, v27.2s, v16.s[1]     // (b.re|(-b.im))[2]*a.im[0,1].1
-    smlal v19.2d, v20.2s, v22.s[0]    // (b.im|b.re)[1]*a.re[2,3].0
-    smlal v9.2d, v21.2s, v17.s[0]     // (b.re|(-b.im))[1]*a.im[2,3].0
-    smull v10.2d, v30.2s, v6.s[0]     // (b.im|b.re)[4]*a.re[0,1].0
-    smlal v19.2d, v0.2s, v22.s[1]     // (b.im|b.re)[0]*a.re[2,3].1
-    smull v11.2d, v8.2s, v16.s[0]     // (b.re|(-b.im))[4]*a.im[0,1].0
-    smlal v9.2d, v2.2s, v17.s[1]      // (b.re|(-b.im))[0]*a.im[2,3].1
-    smlal v10.2d, v1.2s, v6.s[1]      // (b.im|b.re)[3]*a.re[0,1].1
-    smlal v11.2d, v4.2s, v16.s[1]     // (b.re|(-b.im))[3]*a.im[0,1].1
-    smlal v10.2d, v25.2s, v22.s[0]    // (b.im|b.re)[2]*a.re[2,3].0
-    smlal v11.2d, v27.2s, v17.s[0]    // (b.re|(-b.im))[2]*a.im[2,3].0
-    smull v12.2d, v18.2s, v6.s[0]     // (b.im|b.re)[5]*a.re[0,1].0
-    smlal v10.2d, v20.2s, v22.s[1]    // (b.im|b.re)[1]*a.re[2,3].1
-    smull v13.2d, v5.2s, v16.s[0]     // (b.re|(-b.im))[5]*a.im[0,1].0
-    smlal v11.2d, v21.2s, v17.s[1]    // (b.re|(-b.im))[1]*a.im[2,3].1
-    smlal v12.2d, v30.2s, v6.s[1]     // (b.im|b.re)[4]*a.re[0,1].1
-    smlal v10.2d, v0.2s, v23.s[0]     // (b.im|b.re)[0]*a.re[4,5].0
-    smlal v13.2d, v8.2s, v16.s[1]     // (b.re|(-b.im))[4]*a.im[0,1].1
-    smlal v12.2d, v1.2s, v22.s[0]     // (b.im|b.re)[3]*a.re[2,3].0
-    smlal v13.2d, v4.2s, v17.s[0]     // (b.re|(-b.im))[3]*a.im[2,3].0
-    smlal v12.2d, v25.2s, v22.s[1]    // (b.im|b.re)[2]*a.re[2,3].1
-    smlal v13.2d, v27.2s, v17.s[1]    // (b.re|(-b.im))[2]*a.im[2,3].1
-    smlal v12.2d, v20.2s, v23.s[0]    // (b.im|b.re)[1]*a.re[4,5].0
-    smlal v12.2d, v0.2s, v23.s[1]     // (b.im|b.re)[0]*a.re[4,5].1
-    stp d20, d25, [sp, #32]           // spill (b.im|b.re)[1], (b.im|b.re)[2]
-    add v14.2d, v26.2d, v29.2d
-    add v15.2d, v3.2d, v24.2d
-    smlal v11.2d, v2.2s, v28.s[0]     // (b.re|(-b.im))[0]*a.im[4,5].0
-    smlal v13.2d, v21.2s, v28.s[0]    // (b.re|(-b.im))[1]*a.im[4,5].0
-    ssra v15.2d, v14.2d, #29          // [columns 0 to 5: quotient digits]
-    smlal v13.2d, v2.2s, v28.s[1]     // (b.re|(-b.im))[0]*a.im[4,5].1
-    xtn v14.2s, v14.2d                // [columns 0 to 5: quotient digits]
-    stp q31, q9, [sp]                 // spill z0[2], z0[3]
-    add v31.2d, v7.2d, v31.2d
-    add v9.2d, v19.2d, v9.2d
-    ssra v31.2d, v15.2d, #29          // [columns 0 to 5: quotient digits]
-    xtn v15.2s, v15.2d                // [columns 0 to 5: quotient digits]
-    stp q10, q12, [sp, #176]          // spill z0[4], z0[5]
-    add v10.2d, v10.2d, v11.2d
-    add v12.2d, v12.2d, v13.2d
-    // columns 0 to 5: quotient digits
-    ssra v9.2d, v31.2d, #29
-    xtn v31.2s, v31.2d
-    stp q11, q13, [sp, #208]          // spill z0[4], z0[5] [columns 0 to 5: products]
-    ldr d11, [x2, #88]                // b.im[6,7]
-    ldr d13, [x3]                     // mask of 29 and 29 bits
-    ssra v10.2d, v9.2d, #29
-    xtn v9.2s, v9.2d
-    and v14.8b, v14.8b, v13.8b
-    and v15.8b, v15.8b, v13.8b
-    ssra v12.2d, v10.2d, #29
-    and v31.8b, v31.8b, v13.8b
-    stp d14, d15, [sp, #72]           // spill q[0], q[1]
-    ldr d14, [x2, #24]                // b.re[6,7]
-    and v9.8b, v9.8b, v13.8b
-    xtn v10.2s, v10.2d
-    str q12, [sp, #112]               // spill column with its carry
-    xtn v12.2s, v12.2d
-    stp d31, d9, [sp, #88]            // spill q[2], q[3]
-    and v31.8b, v10.8b, v13.8b
-    zip2 v9.2s, v11.2s, v14.2s
-    zip1 v10.2s, v11.2s, v14.2s
-    str d31, [sp, #104]               // spill q[4]
-    and v31.8b, v12.8b, v13.8b
+    str x2, [sp, #112]                // spill b
+    sub v27.2s, v6.2s, v17.2s
+    add v6.2s, v17.2s, v6.2s
+    str x0, [sp, #168]                // spill out
+    add v17.2s, v0.2s, v3.2s
+    sub v28.2s, v7.2s, v18.2s
+    smull v29.2d, v0.2s, v27.s[0]     // b.re[0,1]*(a.im-a.re)[0,1].0
+    ldr w0, [x1]                      // a.re[0,1].0
+    add v7.2s, v18.2s, v7.2s
+    fmov x4, d17
+    smull v17.2d, v0.2s, v27.s[1]     // b.re[0,1]*(a.im-a.re)[0,1].1
+    smlsl v2.2d, v3.2s, v6.s[0]       // b.im[0,1]*(a.re+a.im)[0,1].0
+    add v18.2s, v1.2s, v4.2s
+    smlsl v5.2d, v3.2s, v6.s[1]       // b.im[0,1]*(a.re+a.im)[0,1].1
+    sub v30.2s, v23.2s, v25.2s
+    smull v31.2d, v1.2s, v27.s[0]     // b.re[2,3]*(a.im-a.re)[0,1].0
+    ldr w5, [x1, #4]                  // a.re[0,1].1
+    smaddl x6, w0, w4, xzr            // a.re[0]*(b.re+b.im)[0]
+    add v23.2s, v25.2s, v23.2s
+    smlsl v16.2d, v4.2s, v6.s[0]      // b.im[2,3]*(a.re+a.im)[0,1].0
+    add v25.2s, v20.2s, v26.2s
+    smlal v31.2d, v0.2s, v28.s[0]     // b.re[0,1]*(a.im-a.re)[2,3].0
+    zip1 v8.2d, v29.2d, v2.2d
+    smlsl v16.2d, v3.2s, v7.s[0]      // b.im[0,1]*(a.re+a.im)[2,3].0
+    zip2 v2.2d, v29.2d, v2.2d
+    zip1 v29.2d, v17.2d, v5.2d
+    add v19.2d, v8.2d, v19.2d
+    smull v8.2d, v1.2s, v27.s[1]      // b.re[2,3]*(a.im-a.re)[0,1].1
+    zip2 v5.2d, v17.2d, v5.2d
+    add v2.2d, v29.2d, v2.2d
+    smlsl v21.2d, v4.2s, v6.s[1]      // b.im[2,3]*(a.re+a.im)[0,1].1
+    smlal v8.2d, v0.2s, v28.s[1]      // b.re[0,1]*(a.im-a.re)[2,3].1
+    zip1 v17.2d, v31.2d, v16.2d
+    smlsl v21.2d, v3.2s, v7.s[1]      // b.im[0,1]*(a.re+a.im)[2,3].1
+    zip2 v16.2d, v31.2d, v16.2d
+    smull v29.2d, v20.2s, v27.s[0]    // b.re[4,5]*(a.im-a.re)[0,1].0
+    ldr w7, [x1, #8]                  // a.re[2,3].0
+    smaddl x8, w5, w4, xzr            // a.re[1]*(b.re+b.im)[0]
+    add v5.2d, v17.2d, v5.2d
+    smlsl v22.2d, v26.2s, v6.s[0]     // b.im[4,5]*(a.re+a.im)[0,1].0
+    str d30, [sp, #80]                // spill (a.im-a.re)[4,5]
+    smlal v29.2d, v1.2s, v28.s[0]     // b.re[2,3]*(a.im-a.re)[2,3].0
+    smlsl v22.2d, v4.2s, v7.s[0]      // b.im[2,3]*(a.re+a.im)[2,3].0
+    zip1 v17.2d, v8.2d, v21.2d
+    smaddl x9, w7, w4, xzr            // a.re[2]*(b.re+b.im)[0]
+    smlal v29.2d, v0.2s, v30.s[0]     // b.re[0,1]*(a.im-a.re)[4,5].0
+    zip2 v21.2d, v8.2d, v21.2d
+    smlsl v22.2d, v3.2s, v23.s[0]     // b.im[0,1]*(a.re+a.im)[4,5].0
+    add v16.2d, v17.2d, v16.2d
+    smull v17.2d, v20.2s, v27.s[1]    // b.re[4,5]*(a.im-a.re)[0,1].1
+    ldr w10, [x1, #12]                // a.re[2,3].1
+    smlsl v24.2d, v26.2s, v6.s[1]     // b.im[4,5]*(a.re+a.im)[0,1].1
+    smlal v17.2d, v1.2s, v28.s[1]     // b.re[2,3]*(a.im-a.re)[2,3].1
+    smlsl v24.2d, v4.2s, v7.s[1]      // b.im[2,3]*(a.re+a.im)[2,3].1
+    zip1 v31.2d, v29.2d, v22.2d
+    smaddl x11, w10, w4, xzr          // a.re[3]*(b.re+b.im)[0]
+    smlal v17.2d, v0.2s, v30.s[1]     // b.re[0,1]*(a.im-a.re)[4,5].1
+    zip2 v22.2d, v29.2d, v22.2d
+    smlsl v24.2d, v3.2s, v23.s[1]     // b.im[0,1]*(a.re+a.im)[4,5].1
+    add v21.2d, v31.2d, v21.2d
+    stp d27, d28, [sp, #64]           // spill (a.im-a.re)[0,1], (a.im-a.re)[2,3]
+    lsr x12, x4, #32
+    ldr w13, [x1, #16]                // a.re[4,5].0
+    ldr w14, [x1, #20]                // a.re[4,5].1
+    dup v29.2d, x6                    // a.re[0]*(b.re+b.im)[0]
+    smaddl x6, w0, w12, x8            // a.re[0]*(b.re+b.im)[1]
+    fmov x8, d18
+    ldr d18, [x3]                     // mask of 29 and 29 bits [columns 0 to 5: quotient digits]
+    smaddl x9, w5, w12, x9            // a.re[1]*(b.re+b.im)[1]
+    fmov x15, d25
+    zip1 v25.2d, v17.2d, v24.2d
+    dup v31.2d, x6                    // a.re[0]*(b.re+b.im)[1]
+    add v19.2d, v19.2d, v29.2d
+    lsr x6, x8, #32
+    smaddl x16, w13, w4, xzr          // a.re[4]*(b.re+b.im)[0]
+    lsr x17, x15, #32
+    add v22.2d, v25.2d, v22.2d
+    smaddl x11, w7, w12, x11          // a.re[2]*(b.re+b.im)[1]
+    ldp d25, d29, [x2, #24]           // b.re[6,7], b.re[8,9] [columns 6 to 11: products]
+    smaddl x9, w0, w8, x9             // a.re[0]*(b.re+b.im)[2]
+    add v2.2d, v2.2d, v31.2d
+    ldr d31, [x2, #40]                // b.re[10,11] [columns 6 to 11: products]
+    smaddl x19, w14, w4, xzr          // a.re[5]*(b.re+b.im)[0]
+    xtn v8.2s, v19.2d                 // [columns 0 to 5: quotient digits]
+    smaddl x16, w10, w12, x16         // a.re[3]*(b.re+b.im)[1]
+    ssra v2.2d, v19.2d, #29           // [columns 0 to 5: quotient digits]
+    smaddl x11, w5, w8, x11           // a.re[1]*(b.re+b.im)[2]
+    and v19.8b, v8.8b, v18.8b         // [columns 0 to 5: quotient digits]
+    dup v8.2d, x9                     // a.re[0]*(b.re+b.im)[2]
+    smull v9.2d, v25.2s, v27.s[0]     // b.re[6,7]*(a.im-a.re)[0,1].0 [columns 6 to 11: products]
+    smaddl x9, w13, w12, x19          // a.re[4]*(b.re+b.im)[1]
+    smull v10.2d, v25.2s, v27.s[1]    // b.re[6,7]*(a.im-a.re)[0,1].1 [columns 6 to 11: products]
+    smaddl x16, w7, w8, x16           // a.re[2]*(b.re+b.im)[2]
+    smlal v9.2d, v20.2s, v28.s[0]     // b.re[4,5]*(a.im-a.re)[2,3].0 [columns 6 to 11: products]
+    xtn v11.2s, v2.2d                 // [columns 0 to 5: quotient digits]
+    smaddl x11, w0, w6, x11           // a.re[0]*(b.re+b.im)[3]
+    add v5.2d, v5.2d, v8.2d
+    smlal v10.2d, v20.2s, v28.s[1]    // b.re[4,5]*(a.im-a.re)[2,3].1 [columns 6 to 11: products]
+    smaddl x9, w10, w8, x9            // a.re[3]*(b.re+b.im)[2]
+    ldp d8, d12, [x1, #88]            // a.im[6,7], a.im[8,9]
+    smaddl x16, w5, w6, x16           // a.re[1]*(b.re+b.im)[3]
+    ssra v5.2d, v2.2d, #29            // [columns 0 to 5: quotient digits]
+    smull v2.2d, v29.2s, v27.s[0]     // b.re[8,9]*(a.im-a.re)[0,1].0 [columns 6 to 11: products]
+    dup v13.2d, x11                   // a.re[0]*(b.re+b.im)[3]
+    ldp d14, d15, [x1, #24]           // a.re[6,7], a.re[8,9]
+    smaddl x9, w7, w6, x9             // a.re[2]*(b.re+b.im)[3]
+    smlal v9.2d, v1.2s, v30.s[0]      // b.re[2,3]*(a.im-a.re)[4,5].0 [columns 6 to 11: products]
+    and v11.8b, v11.8b, v18.8b        // [columns 0 to 5: quotient digits]
+    smaddl x11, w0, w15, x16          // a.re[0]*(b.re+b.im)[4]
+    smlal v10.2d, v1.2s, v30.s[1]     // b.re[2,3]*(a.im-a.re)[4,5].1 [columns 6 to 11: products]
+    add v16.2d, v16.2d, v13.2d
+    smaddl x9, w5, w15, x9            // a.re[1]*(b.re+b.im)[4]
     // columns 6 to 11: products
-    smull v12.2d, v9.2s, v6.s[1]      // (b.im|b.re)[7]*a.re[0,1].1
-    smlal v12.2d, v10.2s, v22.s[0]    // (b.im|b.re)[6]*a.re[2,3].0
-    str d31, [sp, #368]               // spill q[5] [columns 0 to 5: quotient digits]
-    smull v31.2d, v9.2s, v22.s[0]     // (b.im|b.re)[7]*a.re[2,3].0
-    smlal v12.2d, v18.2s, v22.s[1]    // (b.im|b.re)[5]*a.re[2,3].1
-    smlal v31.2d, v10.2s, v22.s[1]    // (b.im|b.re)[6]*a.re[2,3].1
-    smull v13.2d, v9.2s, v6.s[0]      // (b.im|b.re)[7]*a.re[0,1].0
-    smlal v12.2d, v30.2s, v23.s[0]    // (b.im|b.re)[4]*a.re[4,5].0
-    smlal v31.2d, v18.2s, v23.s[0]    // (b.im|b.re)[5]*a.re[4,5].0
-    stp d9, d10, [sp, #128]           // spill (b.im|b.re)[7], (b.im|b.re)[6]
-    smull v15.2d, v10.2s, v6.s[0]     // (b.im|b.re)[6]*a.re[0,1].0
-    smlal v13.2d, v10.2s, v6.s[1]     // (b.im|b.re)[6]*a.re[0,1].1
-    smlal v12.2d, v1.2s, v23.s[1]     // (b.im|b.re)[3]*a.re[4,5].1
-    smlal v31.2d, v30.2s, v23.s[1]    // (b.im|b.re)[4]*a.re[4,5].1
-    smlal v15.2d, v18.2s, v6.s[1]     // (b.im|b.re)[5]*a.re[0,1].1
-    smull v6.2d, v9.2s, v22.s[1]      // (b.im|b.re)[7]*a.re[2,3].1
-    smlal v6.2d, v10.2s, v23.s[0]     // (b.im|b.re)[6]*a.re[4,5].0
-    smull v9.2d, v9.2s, v23.s[0]      // (b.im|b.re)[7]*a.re[4,5].0
-    smlal v6.2d, v18.2s, v23.s[1]     // (b.im|b.re)[5]*a.re[4,5].1
-    smlal v9.2d, v10.2s, v23.s[1]     // (b.im|b.re)[6]*a.re[4,5].1
-    smlal v13.2d, v18.2s, v22.s[0]    // (b.im|b.re)[5]*a.re[2,3].0
-    smlal v15.2d, v30.2s, v22.s[0]    // (b.im|b.re)[4]*a.re[2,3].0
-    smlal v13.2d, v30.2s, v22.s[1]    // (b.im|b.re)[4]*a.re[2,3].1
-    smlal v15.2d, v1.2s, v22.s[1]     // (b.im|b.re)[3]*a.re[2,3].1
-    ldp d22, d10, [x1, #24]           // a.re[6,7], a.re[8,9]
-    smlal v13.2d, v1.2s, v23.s[0]     // (b.im|b.re)[3]*a.re[4,5].0
-    smlal v15.2d, v25.2s, v23.s[0]    // (b.im|b.re)[2]*a.re[4,5].0
-    smlal v13.2d, v25.2s, v23.s[1]    // (b.im|b.re)[2]*a.re[4,5].1
-    smlal v15.2d, v20.2s, v23.s[1]    // (b.im|b.re)[1]*a.re[4,5].1
-    smlal v12.2d, v25.2s, v22.s[0]    // (b.im|b.re)[2]*a.re[6,7].0
-    smlal v31.2d, v1.2s, v22.s[0]     // (b.im|b.re)[3]*a.re[6,7].0
-    smlal v6.2d, v30.2s, v22.s[0]     // (b.im|b.re)[4]*a.re[6,7].0
-    smlal v9.2d, v18.2s, v22.s[0]     // (b.im|b.re)[5]*a.re[6,7].0
-    ldp d18, d23, [x2, #96]           // b.im[8,9], b.im[10,11]
-    smlal v12.2d, v20.2s, v22.s[1]    // (b.im|b.re)[1]*a.re[6,7].1
-    smlal v31.2d, v25.2s, v22.s[1]    // (b.im|b.re)[2]*a.re[6,7].1
-    smlal v6.2d, v1.2s, v22.s[1]      // (b.im|b.re)[3]*a.re[6,7].1
-    ldp d1, d25, [x2, #32]            // b.re[8,9], b.re[10,11]
-    smlal v9.2d, v30.2s, v22.s[1]     // (b.im|b.re)[4]*a.re[6,7].1
-    smlal v13.2d, v20.2s, v22.s[0]    // (b.im|b.re)[1]*a.re[6,7].0
-    smlal v15.2d, v0.2s, v22.s[0]     // (b.im|b.re)[0]*a.re[6,7].0
-    smlal v13.2d, v0.2s, v22.s[1]     // (b.im|b.re)[0]*a.re[6,7].1
-    zip1 v20.2s, v18.2s, v1.2s
-    zip2 v22.2s, v18.2s, v1.2s
-    zip1 v30.2s, v23.2s, v25.2s
-    zip2 v25.2s, v23.2s, v25.2s
-    smlsl v12.2d, v20.2s, v10.s[0]    // (b.im|b.re)[8]*a.re[8,9].0
-    smlsl v31.2d, v22.2s, v10.s[0]    // (b.im|b.re)[9]*a.re[8,9].0
-    str d25, [sp, #64]                // spill (b.im|b.re)[11]
-    smlsl v6.2d, v30.2s, v10.s[0]     // (b.im|b.re)[10]*a.re[8,9].0
-    str d30, [sp, #48]                // spill (b.im|b.re)[10]
-    smlsl v9.2d, v25.2s, v10.s[0]     // (b.im|b.re)[11]*a.re[8,9].0
-    movi v25.2d, #0
-    smlsl v31.2d, v20.2s, v10.s[1]    // (b.im|b.re)[8]*a.re[8,9].1
-    sub v25.2s, v25.2s, v11.2s
-    ldr d11, [x1, #40]                // a.re[10,11]
-    smlsl v6.2d, v22.2s, v10.s[1]     // (b.im|b.re)[9]*a.re[8,9].1
-    smlsl v9.2d, v30.2s, v10.s[1]     // (b.im|b.re)[10]*a.re[8,9].1
-    zip2 v30.2s, v14.2s, v25.2s
-    zip1 v25.2s, v14.2s, v25.2s
-    smull v10.2d, v30.2s, v16.s[1]    // (b.re|(-b.im))[7]*a.im[0,1].1
-    str d30, [sp, #152]               // spill (b.re|(-b.im))[7]
-    smlal v10.2d, v25.2s, v17.s[0]    // (b.re|(-b.im))[6]*a.im[2,3].0
-    smlal v10.2d, v5.2s, v17.s[1]     // (b.re|(-b.im))[5]*a.im[2,3].1
-    smull v14.2d, v30.2s, v16.s[0]    // (b.re|(-b.im))[7]*a.im[0,1].0
-    smlal v10.2d, v8.2s, v28.s[0]     // (b.re|(-b.im))[4]*a.im[4,5].0
-    smlal v14.2d, v25.2s, v16.s[1]    // (b.re|(-b.im))[6]*a.im[0,1].1
-    smlal v10.2d, v4.2s, v28.s[1]     // (b.re|(-b.im))[3]*a.im[4,5].1
-    smlal v14.2d, v5.2s, v17.s[0]     // (b.re|(-b.im))[5]*a.im[2,3].0
-    smlal v14.2d, v8.2s, v17.s[1]     // (b.re|(-b.im))[4]*a.im[2,3].1
-    smlal v14.2d, v4.2s, v28.s[0]     // (b.re|(-b.im))[3]*a.im[4,5].0
-    smlal v14.2d, v27.2s, v28.s[1]    // (b.re|(-b.im))[2]*a.im[4,5].1
-    smlsl v6.2d, v20.2s, v11.s[0]     // (b.im|b.re)[8]*a.re[10,11].0
-    smlsl v9.2d, v22.2s, v11.s[0]     // (b.im|b.re)[9]*a.re[10,11].0
-    smlsl v9.2d, v20.2s, v11.s[1]     // (b.im|b.re)[8]*a.re[10,11].1
-    smull v11.2d, v25.2s, v16.s[0]    // (b.re|(-b.im))[6]*a.im[0,1].0
-    smlal v11.2d, v5.2s, v16.s[1]     // (b.re|(-b.im))[5]*a.im[0,1].1
-    smull v16.2d, v30.2s, v17.s[0]    // (b.re|(-b.im))[7]*a.im[2,3].0
-    smlal v16.2d, v25.2s, v17.s[1]    // (b.re|(-b.im))[6]*a.im[2,3].1
-    smlal v16.2d, v5.2s, v28.s[0]     // (b.re|(-b.im))[5]*a.im[4,5].0
-    smlal v16.2d, v8.2s, v28.s[1]     // (b.re|(-b.im))[4]*a.im[4,5].1
-    smlal v11.2d, v8.2s, v17.s[0]     // (b.re|(-b.im))[4]*a.im[2,3].0
-    smlal v11.2d, v4.2s, v17.s[1]     // (b.re|(-b.im))[3]*a.im[2,3].1
-    smull v17.2d, v30.2s, v17.s[1]    // (b.re|(-b.im))[7]*a.im[2,3].1
-    smlal v17.2d, v25.2s, v28.s[0]    // (b.re|(-b.im))[6]*a.im[4,5].0
-    smull v30.2d, v30.2s, v28.s[0]    // (b.re|(-b.im))[7]*a.im[4,5].0
-    smlal v17.2d, v5.2s, v28.s[1]     // (b.re|(-b.im))[5]*a.im[4,5].1
-    smlal v30.2d, v25.2s, v28.s[1]    // (b.re|(-b.im))[6]*a.im[4,5].1
-    smlal v11.2d, v27.2s, v28.s[0]    // (b.re|(-b.im))[2]*a.im[4,5].0
-    smlal v11.2d, v21.2s, v28.s[1]    // (b.re|(-b.im))[1]*a.im[4,5].1
-    ldr d28, [x1, #88]                // a.im[6,7]
-    stp q6, q9, [sp, #416]            // spill z0[10], z0[11]
-    add v0.2s, v0.2s, v20.2s
-    smlal v10.2d, v27.2s, v28.s[0]    // (b.re|(-b.im))[2]*a.im[6,7].0
-    smlal v16.2d, v4.2s, v28.s[0]     // (b.re|(-b.im))[3]*a.im[6,7].0
-    smlal v17.2d, v8.2s, v28.s[0]     // (b.re|(-b.im))[4]*a.im[6,7].0
-    smlal v30.2d, v5.2s, v28.s[0]     // (b.re|(-b.im))[5]*a.im[6,7].0
-    ldr d5, [x2, #40]                 // b.re[10,11]
-    smlal v10.2d, v21.2s, v28.s[1]    // (b.re|(-b.im))[1]*a.im[6,7].1
-    smlal v16.2d, v27.2s, v28.s[1]    // (b.re|(-b.im))[2]*a.im[6,7].1
-    smlal v17.2d, v4.2s, v28.s[1]     // (b.re|(-b.im))[3]*a.im[6,7].1
-    smlal v30.2d, v8.2s, v28.s[1]     // (b.re|(-b.im))[4]*a.im[6,7].1
-    movi v8.2d, #0
-    smlal v14.2d, v21.2s, v28.s[0]    // (b.re|(-b.im))[1]*a.im[6,7].0
-    sub v18.2s, v8.2s, v18.2s
-    smlal v11.2d, v2.2s, v28.s[0]     // (b.re|(-b.im))[0]*a.im[6,7].0
-    sub v23.2s, v8.2s, v23.2s
-    ldr d8, [x1, #96]                 // a.im[8,9]
-    smlal v14.2d, v2.2s, v28.s[1]     // (b.re|(-b.im))[0]*a.im[6,7].1
-    zip1 v28.2s, v1.2s, v18.2s
-    zip2 v1.2s, v1.2s, v18.2s
-    zip1 v18.2s, v5.2s, v23.2s
-    zip2 v5.2s, v5.2s, v23.2s
-    ldr d23, [x1, #104]               // a.im[10,11]
-    str q11, [sp, #240]               // spill z0[6]
-    add v11.2d, v15.2d, v11.2d
-    add v2.2s, v2.2s, v28.2s
-    smlsl v10.2d, v28.2s, v8.s[0]     // (b.re|(-b.im))[8]*a.im[8,9].0
-    add v21.2s, v21.2s, v1.2s
-    smlsl v16.2d, v1.2s, v8.s[0]      // (b.re|(-b.im))[9]*a.im[8,9].0
-    smlsl v17.2d, v18.2s, v8.s[0]     // (b.re|(-b.im))[10]*a.im[8,9].0
-    smlsl v30.2d, v5.2s, v8.s[0]      // (b.re|(-b.im))[11]*a.im[8,9].0
-    smlsl v16.2d, v28.2s, v8.s[1]     // (b.re|(-b.im))[8]*a.im[8,9].1
-    smlsl v17.2d, v1.2s, v8.s[1]      // (b.re|(-b.im))[9]*a.im[8,9].1
-    smlsl v30.2d, v18.2s, v8.s[1]     // (b.re|(-b.im))[10]*a.im[8,9].1
-    smlsl v17.2d, v28.2s, v23.s[0]    // (b.re|(-b.im))[8]*a.im[10,11].0
-    smlsl v30.2d, v1.2s, v23.s[0]     // (b.re|(-b.im))[9]*a.im[10,11].0
-    str q16, [sp, #288]               // spill z0[9]
-    smlsl v30.2d, v28.2s, v23.s[1]    // (b.re|(-b.im))[8]*a.im[10,11].1
-    add v16.2d, v31.2d, v16.2d
-    stp q14, q10, [sp, #256]          // spill z0[7], z0[8]
-    add v10.2d, v12.2d, v10.2d
-    add v6.2d, v6.2d, v17.2d
-    add v14.2d, v13.2d, v14.2d
-    sub v26.2d, v10.2d, v26.2d
-    ldr d10, [x1, #32]                // a.re[8,9]
-    add v9.2d, v9.2d, v30.2d
-    sub v3.2d, v16.2d, v3.2d
-    ldr d16, [sp, #64]                // (b.im|b.re)[11]
-    sub v6.2d, v6.2d, v7.2d
-    sub v7.2d, v26.2d, v29.2d
-    ldp d26, d29, [x1]                // a.re[0,1], a.re[2,3]
-    sub v19.2d, v9.2d, v19.2d
-    sub v3.2d, v3.2d, v24.2d
-    ldp d24, d9, [sp, #48]            // (b.im|b.re)[10], (b.im|b.re)[3]
-    add v27.2s, v27.2s, v18.2s
-    add v4.2s, v4.2s, v5.2s
-    str q17, [sp, #448]               // spill z0[10]
-    stp d21, d2, [sp, #352]           // spill ((b.re|(-b.im))+(b.re|(-b.im)))[1], ((b.re|(-b.im))+(b.re|(-b.im)))[0]
-    add v17.2s, v26.2s, v10.2s
-    str d4, [sp, #56]                 // spill ((b.re|(-b.im))+(b.re|(-b.im)))[3]
-    str q30, [sp, #464]               // spill z0[11]
-    ldp q26, q30, [sp]                // z0[2], z0[3]
-    smlal v7.2d, v0.2s, v17.s[0]      // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[0,1].0
-    add v9.2s, v9.2s, v16.2s
-    str d9, [sp, #480]                // spill ((b.im|b.re)+(b.im|b.re))[3]
-    sub v6.2d, v6.2d, v26.2d
-    sub v19.2d, v19.2d, v30.2d
-    ldp d26, d30, [sp, #32]           // (b.im|b.re)[1], (b.im|b.re)[2]
-    smlal v19.2d, v9.2s, v17.s[0]     // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[0,1].0
-    add v26.2s, v26.2s, v22.2s
-    add v30.2s, v30.2s, v24.2s
-    smlal v3.2d, v26.2s, v17.s[0]     // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[0,1].0
-    str d30, [sp, #32]                // spill ((b.im|b.re)+(b.im|b.re))[2]
-    smlal v6.2d, v30.2s, v17.s[0]     // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[0,1].0
-    smlal v3.2d, v0.2s, v17.s[1]      // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[0,1].1
-    smlal v6.2d, v26.2s, v17.s[1]     // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[0,1].1
-    smlal v19.2d, v30.2s, v17.s[1]    // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[0,1].1
-    ldr d30, [x1, #40]                // a.re[10,11]
-    stp d26, d0, [sp, #312]           // spill ((b.im|b.re)+(b.im|b.re))[1], ((b.im|b.re)+(b.im|b.re))[0]
-    add v29.2s, v29.2s, v30.2s
-    smlal v6.2d, v0.2s, v29.s[0]      // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[2,3].0
-    smlal v19.2d, v26.2s, v29.s[0]    // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[2,3].0
-    ldr d26, [x1, #64]                // a.im[0,1]
-    smlal v19.2d, v0.2s, v29.s[1]     // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[2,3].1
-    ldr q0, [sp, #112]                // column with its carry [columns 6 to 11: quotient digits]
-    add v26.2s, v26.2s, v8.2s
-    ssra v11.2d, v0.2d, #29           // [columns 6 to 11: quotient digits]
-    ldr d0, [x1, #72]                 // a.im[2,3]
-    smlal v7.2d, v2.2s, v26.s[0]      // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[0,1].0
-    str d26, [sp, #40]                // spill (a.im+a.im)[0,1]
-    smlal v3.2d, v21.2s, v26.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[0,1].0
-    smlal v3.2d, v2.2s, v26.s[1]      // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[0,1].1
-    smlal v6.2d, v27.2s, v26.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[0,1].0
-    add v0.2s, v0.2s, v23.2s
-    smlal v6.2d, v21.2s, v26.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[0,1].1
-    smlal v19.2d, v4.2s, v26.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[0,1].0
-    ldr d4, [sp, #144]                // (b.im|b.re)[5] [columns 12 to 17: products]
-    stp d27, d0, [sp, #336]           // spill ((b.re|(-b.im))+(b.re|(-b.im)))[2], (a.im+a.im)[2,3]
-    smlal v6.2d, v2.2s, v0.s[0]       // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[2,3].0
-    smlal v19.2d, v27.2s, v26.s[1]    // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[0,1].1
-    ldp d26, d27, [sp, #72]           // q[0], q[1]
-    smlal v19.2d, v21.2s, v0.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[2,3].0
-    ldr d21, [x3, #24]                // (p+1)[4,5]
-    smlal v19.2d, v2.2s, v0.s[1]      // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[2,3].1
-    ldp d0, d2, [x3, #8]              // (p+1)[0,1], (p+1)[2,3]
-    smlal v19.2d, v26.2s, v21.s[0]    // q[0]*(p+1)[4,5].0
-    movi v21.2d, #0                   // [columns 12 to 17: products]
-    smlal v14.2d, v26.2s, v0.s[0]     // q[0]*(p+1)[0,1].0
-    smlal v7.2d, v26.2s, v0.s[1]      // q[0]*(p+1)[0,1].1
-    smlal v7.2d, v27.2s, v0.s[0]      // q[1]*(p+1)[0,1].0
-    smlal v3.2d, v26.2s, v2.s[0]      // q[0]*(p+1)[2,3].0
-    ssra v14.2d, v11.2d, #29          // [columns 6 to 11: quotient digits]
-    smlal v3.2d, v27.2s, v0.s[1]      // q[1]*(p+1)[0,1].1
-    smlal v6.2d, v26.2s, v2.s[1]      // q[0]*(p+1)[2,3].1
-    xtn v26.2s, v11.2d                // [columns 6 to 11: quotient digits]
-    smlal v6.2d, v27.2s, v2.s[0]      // q[1]*(p+1)[2,3].0
-    smlal v19.2d, v27.2s, v2.s[1]     // q[1]*(p+1)[2,3].1
-    ldp d27, d11, [sp, #88]           // q[2], q[3]
-    ssra v7.2d, v14.2d, #29           // [columns 6 to 11: quotient digits]
-    xtn v14.2s, v14.2d                // [columns 6 to 11: quotient digits]
-    smlal v3.2d, v27.2s, v0.s[0]      // q[2]*(p+1)[0,1].0
-    smlal v6.2d, v27.2s, v0.s[1]      // q[2]*(p+1)[0,1].1
-    smlal v6.2d, v11.2s, v0.s[0]      // q[3]*(p+1)[0,1].0
-    smlal v19.2d, v27.2s, v2.s[0]     // q[2]*(p+1)[2,3].0
-    ldp d2, d27, [x2, #112]           // b.im[12,13], b.im[14,15]
-    // columns 6 to 11: quotient digits
-    ssra v3.2d, v7.2d, #29
-    smlal v19.2d, v11.2s, v0.s[1]     // q[3]*(p+1)[0,1].1 [columns 6 to 11: products]
-    ldr d11, [sp, #104]               // q[4] [columns 6 to 11: products]
-    xtn v7.2s, v7.2d
-    ssra v6.2d, v3.2d, #29
-    xtn v3.2s, v3.2d
-    smlal v19.2d, v11.2s, v0.s[0]     // q[4]*(p+1)[0,1].0 [columns 6 to 11: products]
-    ldr d0, [x3]                      // mask of 29 and 29 bits
-    xtn v11.2s, v6.2d
-    ssra v19.2d, v6.2d, #29
-    and v6.8b, v26.8b, v0.8b
-    and v26.8b, v14.8b, v0.8b
-    and v7.8b, v7.8b, v0.8b
-    and v3.8b, v3.8b, v0.8b
-    stp d6, d26, [sp, #376]           // spill q[6], q[7]
-    ldp d6, d26, [sp, #128]           // (b.im|b.re)[7], (b.im|b.re)[6] [columns 12 to 17: products]
-    and v11.8b, v11.8b, v0.8b
-    str q19, [sp]                     // spill column with its carry
-    xtn v19.2s, v19.2d
-    stp d7, d3, [sp, #392]            // spill q[8], q[9]
-    ldp d3, d7, [x1, #16]             // a.re[4,5], a.re[6,7] [columns 12 to 17: products]
-    and v0.8b, v19.8b, v0.8b
-    ldp d19, d14, [x2, #48]           // b.re[12,13], b.re[14,15]
-    str d11, [sp, #408]               // spill q[10]
-    str d0, [sp, #488]                // spill q[11]
-    // columns 12 to 17: products
-    smull v0.2d, v6.2s, v3.s[1]       // (b.im|b.re)[7]*a.re[4,5].1
-    smlal v0.2d, v26.2s, v7.s[0]      // (b.im|b.re)[6]*a.re[6,7].0
-    zip1 v3.2s, v2.2s, v19.2s
-    smull v11.2d, v6.2s, v7.s[0]      // (b.im|b.re)[7]*a.re[6,7].0
-    smlal v0.2d, v4.2s, v7.s[1]       // (b.im|b.re)[5]*a.re[6,7].1
-    zip2 v4.2s, v2.2s, v19.2s
-    smlal v11.2d, v26.2s, v7.s[1]     // (b.im|b.re)[6]*a.re[6,7].1
-    zip1 v26.2s, v27.2s, v14.2s
-    smull v6.2d, v6.2s, v7.s[1]       // (b.im|b.re)[7]*a.re[6,7].1
-    zip2 v7.2s, v27.2s, v14.2s
-    smlsl v0.2d, v3.2s, v10.s[0]      // (b.im|b.re)[12]*a.re[8,9].0
-    movi v7.2d, #0
-    smlsl v11.2d, v4.2s, v10.s[0]     // (b.im|b.re)[13]*a.re[8,9].0
-    smlsl v6.2d, v26.2s, v10.s[0]     // (b.im|b.re)[14]*a.re[8,9].0
-    smlsl v0.2d, v16.2s, v10.s[1]     // (b.im|b.re)[11]*a.re[8,9].1
-    smlsl v11.2d, v3.2s, v10.s[1]     // (b.im|b.re)[12]*a.re[8,9].1
-    smlsl v6.2d, v4.2s, v10.s[1]      // (b.im|b.re)[13]*a.re[8,9].1
-    smlsl v0.2d, v24.2s, v30.s[0]     // (b.im|b.re)[10]*a.re[10,11].0
-    smlsl v11.2d, v16.2s, v30.s[0]    // (b.im|b.re)[11]*a.re[10,11].0
-    smlsl v6.2d, v3.2s, v30.s[0]      // (b.im|b.re)[12]*a.re[10,11].0
-    smlsl v21.2d, v26.2s, v10.s[1]    // (b.im|b.re)[14]*a.re[8,9].1
-    movi v10.2d, #0
-    smlsl v0.2d, v22.2s, v30.s[1]     // (b.im|b.re)[9]*a.re[10,11].1
-    smlsl v11.2d, v24.2s, v30.s[1]    // (b.im|b.re)[10]*a.re[10,11].1
-    smlsl v6.2d, v16.2s, v30.s[1]     // (b.im|b.re)[11]*a.re[10,11].1
-    smlsl v21.2d, v4.2s, v30.s[0]     // (b.im|b.re)[13]*a.re[10,11].0
-    smlsl v21.2d, v3.2s, v30.s[1]     // (b.im|b.re)[12]*a.re[10,11].1
-    smlsl v7.2d, v26.2s, v30.s[0]     // (b.im|b.re)[14]*a.re[10,11].0
-    smlsl v7.2d, v4.2s, v30.s[1]      // (b.im|b.re)[13]*a.re[10,11].1
-    smlsl v10.2d, v26.2s, v30.s[1]    // (b.im|b.re)[14]*a.re[10,11].1
-    ldr d30, [x1, #48]                // a.re[12,13]
-    smlsl v0.2d, v20.2s, v30.s[0]     // (b.im|b.re)[8]*a.re[12,13].0
-    smlsl v11.2d, v22.2s, v30.s[0]    // (b.im|b.re)[9]*a.re[12,13].0
-    smlsl v6.2d, v24.2s, v30.s[0]     // (b.im|b.re)[10]*a.re[12,13].0
-    smlsl v11.2d, v20.2s, v30.s[1]    // (b.im|b.re)[8]*a.re[12,13].1
-    smlsl v6.2d, v22.2s, v30.s[1]     // (b.im|b.re)[9]*a.re[12,13].1
-    smlsl v21.2d, v16.2s, v30.s[0]    // (b.im|b.re)[11]*a.re[12,13].0
-    smlsl v21.2d, v24.2s, v30.s[1]    // (b.im|b.re)[10]*a.re[12,13].1
-    smlsl v7.2d, v3.2s, v30.s[0]      // (b.im|b.re)[12]*a.re[12,13].0
-    smlsl v7.2d, v16.2s, v30.s[1]     // (b.im|b.re)[11]*a.re[12,13].1
-    smlsl v10.2d, v4.2s, v30.s[0]     // (b.im|b.re)[13]*a.re[12,13].0
-    smlsl v10.2d, v3.2s, v30.s[1]     // (b.im|b.re)[12]*a.re[12,13].1
-    ldr d30, [x1, #56]                // a.re[14,15]
-    smlsl v6.2d, v20.2s, v30.s[0]     // (b.im|b.re)[8]*a.re[14,15].0
-    smlsl v21.2d, v22.2s, v30.s[0]    // (b.im|b.re)[9]*a.re[14,15].0
-    ldp d20, d22, [sp, #152]          // (b.re|(-b.im))[7], (b.re|(-b.im))[5]
-    smlsl v7.2d, v24.2s, v30.s[0]     // (b.im|b.re)[10]*a.re[14,15].0
-    smlsl v10.2d, v16.2s, v30.s[0]    // (b.im|b.re)[11]*a.re[14,15].0
-    ldp d16, d24, [x1, #80]           // a.im[4,5], a.im[6,7]
-    str q7, [sp, #16]                 // spill z0[16]
-    str q10, [sp, #112]               // spill z0[17]
-    smull v16.2d, v20.2s, v16.s[1]    // (b.re|(-b.im))[7]*a.im[4,5].1
-    smlal v16.2d, v25.2s, v24.s[0]    // (b.re|(-b.im))[6]*a.im[6,7].0
-    smull v30.2d, v20.2s, v24.s[0]    // (b.re|(-b.im))[7]*a.im[6,7].0
-    smlal v16.2d, v22.2s, v24.s[1]    // (b.re|(-b.im))[5]*a.im[6,7].1
-    smlal v30.2d, v25.2s, v24.s[1]    // (b.re|(-b.im))[6]*a.im[6,7].1
-    smull v20.2d, v20.2s, v24.s[1]    // (b.re|(-b.im))[7]*a.im[6,7].1
-    movi v24.2d, #0
-    sub v2.2s, v24.2s, v2.2s
-    zip1 v24.2s, v19.2s, v2.2s
-    zip2 v2.2s, v19.2s, v2.2s
-    movi v19.2d, #0
-    smlsl v16.2d, v24.2s, v8.s[0]     // (b.re|(-b.im))[12]*a.im[8,9].0
-    sub v19.2s, v19.2s, v27.2s
-    smlsl v30.2d, v2.2s, v8.s[0]      // (b.re|(-b.im))[13]*a.im[8,9].0
-    smlsl v16.2d, v5.2s, v8.s[1]      // (b.re|(-b.im))[11]*a.im[8,9].1
-    zip1 v27.2s, v14.2s, v19.2s
-    smlsl v30.2d, v24.2s, v8.s[1]     // (b.re|(-b.im))[12]*a.im[8,9].1
-    smlsl v16.2d, v18.2s, v23.s[0]    // (b.re|(-b.im))[10]*a.im[10,11].0
-    zip2 v19.2s, v14.2s, v19.2s
-    smlsl v20.2d, v27.2s, v8.s[0]     // (b.re|(-b.im))[14]*a.im[8,9].0
-    movi v19.2d, #0
-    smlsl v20.2d, v2.2s, v8.s[1]      // (b.re|(-b.im))[13]*a.im[8,9].1
+    smlal v2.2d, v25.2s, v28.s[0]     // b.re[6,7]*(a.im-a.re)[2,3].0
+    dup v13.2d, x11                   // a.re[0]*(b.re+b.im)[4] [columns 0 to 5: products]
+    smlal v2.2d, v20.2s, v30.s[0]     // b.re[4,5]*(a.im-a.re)[4,5].0
+    ssra v16.2d, v5.2d, #29           // [columns 0 to 5: quotient digits]
+    smaddl x9, w0, w17, x9            // a.re[0]*(b.re+b.im)[5] [columns 0 to 5: products]
+    ldr w11, [x1, #28]                // a.re[6,7].1
+    ldr w16, [x1, #32]                // a.re[8,9].0
+    ldr w19, [x1, #24]                // a.re[6,7].0
+    ldr w20, [x1, #36]                // a.re[8,9].1
+    xtn v5.2s, v5.2d                  // [columns 0 to 5: quotient digits]
+    add v21.2d, v21.2d, v13.2d        // [columns 0 to 5: products]
+    ldr w21, [x1, #40]                // a.re[10,11].0
+    dup v13.2d, x9                    // a.re[0]*(b.re+b.im)[5] [columns 0 to 5: products]
+    stp d19, d11, [sp]                // spill q[0], q[1] [columns 0 to 5: quotient digits]
+    smaddl x9, w11, w4, xzr           // a.re[7]*(b.re+b.im)[0]
+    sub v19.2s, v8.2s, v14.2s
+    smaddl x22, w16, w4, xzr          // a.re[8]*(b.re+b.im)[0]
+    ssra v21.2d, v16.2d, #29          // [columns 0 to 5: quotient digits]
+    add v22.2d, v22.2d, v13.2d        // [columns 0 to 5: products]
+    ldr w23, [x1, #44]                // a.re[10,11].1
+    smaddl x24, w19, w4, xzr          // a.re[6]*(b.re+b.im)[0]
+    smlal v9.2d, v0.2s, v19.s[0]      // b.re[0,1]*(a.im-a.re)[6,7].0
+    sub v11.2s, v12.2s, v15.2s
+    smaddl x25, w20, w4, xzr          // a.re[9]*(b.re+b.im)[0]
+    smlal v10.2d, v0.2s, v19.s[1]     // b.re[0,1]*(a.im-a.re)[6,7].1
+    ldr d13, [x1, #104]               // a.im[10,11]
+    smaddl x26, w21, w4, xzr          // a.re[10]*(b.re+b.im)[0]
+    smlal v2.2d, v1.2s, v19.s[0]      // b.re[2,3]*(a.im-a.re)[6,7].0
+    xtn v16.2s, v16.2d                // [columns 0 to 5: quotient digits]
+    smaddl x27, w23, w4, xzr          // a.re[11]*(b.re+b.im)[0]
+    ssra v22.2d, v21.2d, #29          // [columns 0 to 5: quotient digits]
+    smlal v2.2d, v0.2s, v11.s[0]      // b.re[0,1]*(a.im-a.re)[8,9].0
+    and v5.8b, v5.8b, v18.8b          // [columns 0 to 5: quotient digits]
+    smaddl x9, w19, w12, x9           // a.re[6]*(b.re+b.im)[1]
+    // columns 0 to 5: quotient digits
+    and v16.8b, v16.8b, v18.8b
+    smaddl x22, w11, w12, x22         // a.re[7]*(b.re+b.im)[1] [columns 6 to 11: products]
+    xtn v21.2s, v21.2d
+    smaddl x24, w14, w12, x24         // a.re[5]*(b.re+b.im)[1] [columns 6 to 11: products]
+    smaddl x25, w16, w12, x25         // a.re[8]*(b.re+b.im)[1] [columns 6 to 11: products]
+    str q22, [sp, #48]                // spill column with its carry
+    and v21.8b, v21.8b, v18.8b
+    stp d19, d11, [sp, #88]           // spill (a.im-a.re)[6,7], (a.im-a.re)[8,9]
+    stp d5, d16, [sp, #16]            // spill q[2], q[3]
+    // columns 6 to 11: products
+    smaddl x9, w14, w8, x9            // a.re[5]*(b.re+b.im)[2]
+    ldr d5, [x1, #40]                 // a.re[10,11]
+    xtn v16.2s, v22.2d                // [columns 0 to 5: quotient digits]
+    smaddl x26, w20, w12, x26         // a.re[9]*(b.re+b.im)[1]
+    smull v22.2d, v29.2s, v27.s[1]    // b.re[8,9]*(a.im-a.re)[0,1].1
+    str d21, [sp, #32]                // spill q[4] [columns 0 to 5: quotient digits]
+    smaddl x22, w19, w8, x22          // a.re[6]*(b.re+b.im)[2]
+    smlal v22.2d, v25.2s, v28.s[1]    // b.re[6,7]*(a.im-a.re)[2,3].1
+    and v16.8b, v16.8b, v18.8b        // [columns 0 to 5: quotient digits]
+    ldp d18, d21, [x2, #88]           // b.im[6,7], b.im[8,9]
+    smaddl x27, w21, w12, x27         // a.re[10]*(b.re+b.im)[1]
+    smaddl x24, w13, w8, x24          // a.re[4]*(b.re+b.im)[2]
+    smlal v22.2d, v20.2s, v30.s[1]    // b.re[4,5]*(a.im-a.re)[4,5].1
+    str d16, [sp, #120]               // spill q[5] [columns 0 to 5: quotient digits]
+    smaddl x25, w11, w8, x25          // a.re[7]*(b.re+b.im)[2]
+    smull v16.2d, v31.2s, v27.s[0]    // b.re[10,11]*(a.im-a.re)[0,1].0
+    smaddl x26, w16, w8, x26          // a.re[8]*(b.re+b.im)[2]
+    smlal v16.2d, v29.2s, v28.s[0]    // b.re[8,9]*(a.im-a.re)[2,3].0
+    smlal v22.2d, v1.2s, v19.s[1]     // b.re[2,3]*(a.im-a.re)[6,7].1
+    smlal v16.2d, v25.2s, v30.s[0]    // b.re[6,7]*(a.im-a.re)[4,5].0
+    smlal v22.2d, v0.2s, v11.s[1]     // b.re[0,1]*(a.im-a.re)[8,9].1
+    smull v27.2d, v31.2s, v27.s[1]    // b.re[10,11]*(a.im-a.re)[0,1].1
+    smlal v16.2d, v20.2s, v19.s[0]    // b.re[4,5]*(a.im-a.re)[6,7].0
+    smlal v27.2d, v29.2s, v28.s[1]    // b.re[8,9]*(a.im-a.re)[2,3].1
+    movi v28.2d, #0
+    smlal v16.2d, v1.2s, v11.s[0]     // b.re[2,3]*(a.im-a.re)[8,9].0
+    smlsl v28.2d, v18.2s, v6.s[0]     // b.im[6,7]*(a.re+a.im)[0,1].0
+    smlsl v28.2d, v26.2s, v7.s[0]     // b.im[4,5]*(a.re+a.im)[2,3].0
+    smlal v27.2d, v25.2s, v30.s[1]    // b.re[6,7]*(a.im-a.re)[4,5].1
+    movi v30.2d, #0
+    add v8.2s, v14.2s, v8.2s
     movi v14.2d, #0
-    smlsl v30.2d, v5.2s, v23.s[0]     // (b.re|(-b.im))[11]*a.im[10,11].0
-    smlsl v20.2d, v24.2s, v23.s[0]    // (b.re|(-b.im))[12]*a.im[10,11].0
-    smlsl v19.2d, v27.2s, v8.s[1]     // (b.re|(-b.im))[14]*a.im[8,9].1
-    movi v8.2d, #0
-    smlsl v16.2d, v1.2s, v23.s[1]     // (b.re|(-b.im))[9]*a.im[10,11].1
-    smlsl v30.2d, v18.2s, v23.s[1]    // (b.re|(-b.im))[10]*a.im[10,11].1
-    smlsl v20.2d, v5.2s, v23.s[1]     // (b.re|(-b.im))[11]*a.im[10,11].1
-    smlsl v19.2d, v2.2s, v23.s[0]     // (b.re|(-b.im))[13]*a.im[10,11].0
-    smlsl v19.2d, v24.2s, v23.s[1]    // (b.re|(-b.im))[12]*a.im[10,11].1
-    smlsl v14.2d, v27.2s, v23.s[0]    // (b.re|(-b.im))[14]*a.im[10,11].0
-    smlsl v14.2d, v2.2s, v23.s[1]     // (b.re|(-b.im))[13]*a.im[10,11].1
-    smlsl v8.2d, v27.2s, v23.s[1]     // (b.re|(-b.im))[14]*a.im[10,11].1
-    ldr d23, [x1, #112]               // a.im[12,13]
-    smlsl v16.2d, v28.2s, v23.s[0]    // (b.re|(-b.im))[8]*a.im[12,13].0
-    smlsl v30.2d, v1.2s, v23.s[0]     // (b.re|(-b.im))[9]*a.im[12,13].0
-    smlsl v20.2d, v18.2s, v23.s[0]    // (b.re|(-b.im))[10]*a.im[12,13].0
-    smlsl v30.2d, v28.2s, v23.s[1]    // (b.re|(-b.im))[8]*a.im[12,13].1
-    smlsl v20.2d, v1.2s, v23.s[1]     // (b.re|(-b.im))[9]*a.im[12,13].1
-    smlsl v19.2d, v5.2s, v23.s[0]     // (b.re|(-b.im))[11]*a.im[12,13].0
-    smlsl v19.2d, v18.2s, v23.s[1]    // (b.re|(-b.im))[10]*a.im[12,13].1
-    smlsl v14.2d, v24.2s, v23.s[0]    // (b.re|(-b.im))[12]*a.im[12,13].0
-    smlsl v14.2d, v5.2s, v23.s[1]     // (b.re|(-b.im))[11]*a.im[12,13].1
-    smlsl v8.2d, v2.2s, v23.s[0]      // (b.re|(-b.im))[13]*a.im[12,13].0
-    smlsl v8.2d, v24.2s, v23.s[1]     // (b.re|(-b.im))[12]*a.im[12,13].1
-    ldr d23, [x1, #120]               // a.im[14,15]
-    smlsl v20.2d, v28.2s, v23.s[0]    // (b.re|(-b.im))[8]*a.im[14,15].0
-    add v28.2d, v0.2d, v16.2d
-    smlsl v19.2d, v1.2s, v23.s[0]     // (b.re|(-b.im))[9]*a.im[14,15].0
-    add v1.2d, v11.2d, v30.2d
-    smlsl v14.2d, v18.2s, v23.s[0]    // (b.re|(-b.im))[10]*a.im[14,15].0
-    smlsl v8.2d, v5.2s, v23.s[0]      // (b.re|(-b.im))[11]*a.im[14,15].0
-    add v5.2d, v6.2d, v20.2d
-    add v18.2d, v21.2d, v19.2d
-    sub v5.2d, v5.2d, v15.2d
-    ldr d15, [sp, #304]               // (b.im|b.re)[4]
-    add v7.2d, v7.2d, v14.2d
-    sub v18.2d, v18.2d, v13.2d
-    ldr d13, [sp, #32]                // ((b.im|b.re)+(b.im|b.re))[2]
-    add v10.2d, v10.2d, v8.2d
-    sub v7.2d, v7.2d, v12.2d
-    ldr d12, [x1, #16]                // a.re[4,5]
-    sub v31.2d, v10.2d, v31.2d
-    ldr d10, [sp, #128]               // (b.im|b.re)[7]
-    stp q14, q8, [sp, #496]           // spill z0[16], z0[17]
-    ldp q8, q14, [sp, #176]           // z0[4], z0[5]
-    add v15.2s, v15.2s, v3.2s
-    str d15, [sp, #64]                // spill ((b.im|b.re)+(b.im|b.re))[4]
-    sub v28.2d, v28.2d, v8.2d
-    sub v1.2d, v1.2d, v14.2d
-    ldp q8, q14, [sp, #208]           // z0[4], z0[5]
-    sub v28.2d, v28.2d, v8.2d
-    sub v1.2d, v1.2d, v14.2d
-    ldp q8, q14, [sp, #240]           // z0[6], z0[7]
-    smlal v28.2d, v15.2s, v17.s[0]    // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[0,1].0
-    smlal v28.2d, v9.2s, v17.s[1]     // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[0,1].1
-    smlal v28.2d, v13.2s, v29.s[0]    // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[2,3].0
-    sub v5.2d, v5.2d, v8.2d
-    sub v18.2d, v18.2d, v14.2d
-    ldp q8, q14, [sp, #272]           // z0[8], z0[9]
-    add v22.2s, v22.2s, v2.2s
-    smlal v18.2d, v10.2s, v17.s[0]    // (b.im|b.re)[7]*(a.re+a.re)[0,1].0
-    sub v7.2d, v7.2d, v8.2d
-    add v25.2s, v25.2s, v27.2s
-    sub v31.2d, v31.2d, v14.2d
-    ldp d8, d14, [sp, #136]           // (b.im|b.re)[6], (b.im|b.re)[5]
-    smlal v7.2d, v10.2s, v17.s[1]     // (b.im|b.re)[7]*(a.re+a.re)[0,1].1
-    str d25, [sp, #32]                // spill ((b.re|(-b.im))+(b.re|(-b.im)))[6]
-    smlal v31.2d, v10.2s, v29.s[0]    // (b.im|b.re)[7]*(a.re+a.re)[2,3].0
-    ldr d10, [x1, #48]                // a.re[12,13]
-    add v14.2s, v14.2s, v4.2s
-    add v8.2s, v8.2s, v26.2s
-    smlal v1.2d, v14.2s, v17.s[0]     // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[0,1].0
-    add v10.2s, v12.2s, v10.2s
-    ldr d12, [sp, #312]               // ((b.im|b.re)+(b.im|b.re))[1]
-    smlal v5.2d, v8.2s, v17.s[0]      // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[0,1].0
-    str d14, [sp, #48]                // spill ((b.im|b.re)+(b.im|b.re))[5]
-    smlal v1.2d, v15.2s, v17.s[1]     // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[0,1].1
-    smlal v5.2d, v14.2s, v17.s[1]     // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[0,1].1
-    smlal v1.2d, v9.2s, v29.s[0]      // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[2,3].0
-    smlal v28.2d, v12.2s, v29.s[1]    // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[2,3].1
-    smlal v5.2d, v15.2s, v29.s[0]     // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[2,3].0
-    smlal v1.2d, v13.2s, v29.s[1]     // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[2,3].1
-    smlal v18.2d, v8.2s, v17.s[1]     // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[0,1].1
-    ldr d17, [sp, #320]               // ((b.im|b.re)+(b.im|b.re))[0]
-    smlal v5.2d, v9.2s, v29.s[1]      // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[2,3].1
-    smlal v1.2d, v12.2s, v10.s[0]     // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[4,5].0
-    smlal v18.2d, v14.2s, v29.s[0]    // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[2,3].0
-    smlal v5.2d, v13.2s, v10.s[0]     // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[4,5].0
-    smlal v28.2d, v17.2s, v10.s[0]    // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[4,5].0
-    smlal v1.2d, v17.2s, v10.s[1]     // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[4,5].1
-    smlal v18.2d, v15.2s, v29.s[1]    // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[2,3].1
-    smlal v5.2d, v12.2s, v10.s[1]     // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[4,5].1
-    smlal v18.2d, v9.2s, v10.s[0]     // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[4,5].0
-    smlal v18.2d, v13.2s, v10.s[1]    // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[4,5].1
-    smlal v7.2d, v8.2s, v29.s[0]      // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[2,3].0
-    smlal v7.2d, v14.2s, v29.s[1]     // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[2,3].1
-    smlal v7.2d, v15.2s, v10.s[0]     // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[4,5].0
-    smlal v7.2d, v9.2s, v10.s[1]      // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[4,5].1
-    smlal v31.2d, v8.2s, v29.s[1]     // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[2,3].1
-    smlal v31.2d, v14.2s, v10.s[0]    // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[4,5].0
-    ldr d14, [x1, #24]                // a.re[6,7]
-    smlal v31.2d, v15.2s, v10.s[1]    // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[4,5].1
-    ldr d15, [x1, #56]                // a.re[14,15]
-    add v14.2s, v14.2s, v15.2s
-    ldr d15, [sp, #40]                // (a.im+a.im)[0,1]
-    smlal v5.2d, v17.2s, v14.s[0]     // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[6,7].0
-    smlal v18.2d, v12.2s, v14.s[0]    // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[6,7].0
-    smlal v18.2d, v17.2s, v14.s[1]    // ((b.im|b.re)+(b.im|b.re))[0]*(a.re+a.re)[6,7].1
-    ldr d17, [sp, #56]                // ((b.re|(-b.im))+(b.re|(-b.im)))[3]
-    smlal v1.2d, v22.2s, v15.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[0,1].0
-    smlal v5.2d, v25.2s, v15.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[0,1].0
-    smlal v5.2d, v22.2s, v15.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[0,1].1
-    smlal v7.2d, v13.2s, v14.s[0]     // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[6,7].0
-    smlal v7.2d, v12.2s, v14.s[1]     // ((b.im|b.re)+(b.im|b.re))[1]*(a.re+a.re)[6,7].1
-    ldr d12, [sp, #152]               // (b.re|(-b.im))[7]
-    smlal v31.2d, v9.2s, v14.s[0]     // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[6,7].0
-    smlal v31.2d, v13.2s, v14.s[1]    // ((b.im|b.re)+(b.im|b.re))[2]*(a.re+a.re)[6,7].1
-    ldp d9, d13, [sp, #328]           // (b.re|(-b.im))[4], ((b.re|(-b.im))+(b.re|(-b.im)))[2]
-    smlal v18.2d, v12.2s, v15.s[0]    // (b.re|(-b.im))[7]*(a.im+a.im)[0,1].0
-    smlal v18.2d, v25.2s, v15.s[1]    // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[0,1].1
-    add v9.2s, v9.2s, v24.2s
-    smlal v7.2d, v12.2s, v15.s[1]     // (b.re|(-b.im))[7]*(a.im+a.im)[0,1].1
-    smlal v28.2d, v9.2s, v15.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[0,1].0
-    str d9, [sp, #136]                // spill ((b.re|(-b.im))+(b.re|(-b.im)))[4]
-    smlal v28.2d, v17.2s, v15.s[1]    // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[0,1].1
-    smlal v1.2d, v9.2s, v15.s[1]      // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[0,1].1
-    ldr d15, [sp, #344]               // (a.im+a.im)[2,3]
-    smlal v28.2d, v13.2s, v15.s[0]    // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[2,3].0
-    smlal v1.2d, v17.2s, v15.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[2,3].0
-    smlal v1.2d, v13.2s, v15.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[2,3].1
-    smlal v5.2d, v9.2s, v15.s[0]      // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[2,3].0
-    smlal v5.2d, v17.2s, v15.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[2,3].1
-    smlal v18.2d, v22.2s, v15.s[0]    // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[2,3].0
-    smlal v18.2d, v9.2s, v15.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[2,3].1
-    smlal v7.2d, v25.2s, v15.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[2,3].0
-    smlal v7.2d, v22.2s, v15.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[2,3].1
-    smlal v31.2d, v12.2s, v15.s[0]    // (b.re|(-b.im))[7]*(a.im+a.im)[2,3].0
-    ldr d12, [sp, #352]               // ((b.re|(-b.im))+(b.re|(-b.im)))[1]
-    smlal v31.2d, v25.2s, v15.s[1]    // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[2,3].1
-    ldr d25, [x1, #80]                // a.im[4,5]
-    smlal v28.2d, v12.2s, v15.s[1]    // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[2,3].1
-    ldr d15, [x1, #112]               // a.im[12,13]
-    add v25.2s, v25.2s, v15.2s
-    ldr d15, [sp, #360]               // ((b.re|(-b.im))+(b.re|(-b.im)))[0]
-    smlal v1.2d, v12.2s, v25.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[4,5].0
-    smlal v5.2d, v13.2s, v25.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[4,5].0
-    smlal v5.2d, v12.2s, v25.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[4,5].1
-    smlal v28.2d, v15.2s, v25.s[0]    // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[4,5].0
-    smlal v1.2d, v15.2s, v25.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[4,5].1
-    smlal v18.2d, v17.2s, v25.s[0]    // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[4,5].0
-    smlal v18.2d, v13.2s, v25.s[1]    // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[4,5].1
-    smlal v7.2d, v9.2s, v25.s[0]      // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[4,5].0
-    smlal v7.2d, v17.2s, v25.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[4,5].1
-    smlal v31.2d, v22.2s, v25.s[0]    // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[4,5].0
-    smlal v31.2d, v9.2s, v25.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[4,5].1
-    ldr d9, [x1, #88]                 // a.im[6,7]
-    add v9.2s, v9.2s, v23.2s
-    smlal v5.2d, v15.2s, v9.s[0]      // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[6,7].0
-    str d9, [sp, #40]                 // spill (a.im+a.im)[6,7]
-    smlal v18.2d, v12.2s, v9.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[6,7].0
-    smlal v18.2d, v15.2s, v9.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(a.im+a.im)[6,7].1
-    ldr d15, [x3, #16]                // (p+1)[2,3]
-    smlal v7.2d, v13.2s, v9.s[0]      // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[6,7].0
-    smlal v7.2d, v12.2s, v9.s[1]      // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(a.im+a.im)[6,7].1
-    smlal v31.2d, v17.2s, v9.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[6,7].0
-    ldp d17, d12, [sp, #72]           // q[0], q[1]
-    smlal v31.2d, v13.2s, v9.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(a.im+a.im)[6,7].1
-    ldp d9, d13, [x3, #24]            // (p+1)[4,5], (p+1)[6,7]
-    smlal v28.2d, v17.2s, v9.s[1]     // q[0]*(p+1)[4,5].1
-    smlal v28.2d, v12.2s, v9.s[0]     // q[1]*(p+1)[4,5].0
-    smlal v1.2d, v17.2s, v13.s[0]     // q[0]*(p+1)[6,7].0
-    smlal v1.2d, v12.2s, v9.s[1]      // q[1]*(p+1)[4,5].1
-    smlal v5.2d, v17.2s, v13.s[1]     // q[0]*(p+1)[6,7].1
-    smlal v5.2d, v12.2s, v13.s[0]     // q[1]*(p+1)[6,7].0
-    smlal v18.2d, v12.2s, v13.s[1]    // q[1]*(p+1)[6,7].1
-    ldp d17, d12, [sp, #88]           // q[2], q[3]
-    smlal v28.2d, v17.2s, v15.s[1]    // q[2]*(p+1)[2,3].1
-    smlal v28.2d, v12.2s, v15.s[0]    // q[3]*(p+1)[2,3].0
-    smlal v1.2d, v17.2s, v9.s[0]      // q[2]*(p+1)[4,5].0
-    smlal v1.2d, v12.2s, v15.s[1]     // q[3]*(p+1)[2,3].1
-    smlal v5.2d, v17.2s, v9.s[1]      // q[2]*(p+1)[4,5].1
-    smlal v5.2d, v12.2s, v9.s[0]      // q[3]*(p+1)[4,5].0
-    smlal v18.2d, v17.2s, v13.s[0]    // q[2]*(p+1)[6,7].0
-    smlal v18.2d, v12.2s, v9.s[1]     // q[3]*(p+1)[4,5].1
-    smlal v7.2d, v17.2s, v13.s[1]     // q[2]*(p+1)[6,7].1
-    ldr d17, [sp, #104]               // q[4]
-    smlal v7.2d, v12.2s, v13.s[0]     // q[3]*(p+1)[6,7].0
-    smlal v31.2d, v12.2s, v13.s[1]    // q[3]*(p+1)[6,7].1
-    ldr d12, [x3, #8]                 // (p+1)[0,1]
-    smlal v1.2d, v17.2s, v15.s[0]     // q[4]*(p+1)[2,3].0
-    smlal v5.2d, v17.2s, v15.s[1]     // q[4]*(p+1)[2,3].1
-    smlal v28.2d, v17.2s, v12.s[1]    // q[4]*(p+1)[0,1].1
-    smlal v18.2d, v17.2s, v9.s[0]     // q[4]*(p+1)[4,5].0
-    smlal v7.2d, v17.2s, v9.s[1]      // q[4]*(p+1)[4,5].1
-    smlal v31.2d, v17.2s, v13.s[0]    // q[4]*(p+1)[6,7].0
-    ldr d13, [sp, #368]               // q[5]
-    smlal v28.2d, v13.2s, v12.s[0]    // q[5]*(p+1)[0,1].0
-    smlal v1.2d, v13.2s, v12.s[1]     // q[5]*(p+1)[0,1].1
-    smlal v5.2d, v13.2s, v15.s[0]     // q[5]*(p+1)[2,3].0
-    smlal v18.2d, v13.2s, v15.s[1]    // q[5]*(p+1)[2,3].1
-    smlal v7.2d, v13.2s, v9.s[0]      // q[5]*(p+1)[4,5].0
-    smlal v31.2d, v13.2s, v9.s[1]     // q[5]*(p+1)[4,5].1
-    ldr d13, [sp, #376]               // q[6]
-    smlal v1.2d, v13.2s, v12.s[0]     // q[6]*(p+1)[0,1].0
-    smlal v5.2d, v13.2s, v12.s[1]     // q[6]*(p+1)[0,1].1
-    smlal v18.2d, v13.2s, v15.s[0]    // q[6]*(p+1)[2,3].0
-    smlal v7.2d, v13.2s, v15.s[1]     // q[6]*(p+1)[2,3].1
-    smlal v31.2d, v13.2s, v9.s[0]     // q[6]*(p+1)[4,5].0
-    ldr d9, [sp, #384]                // q[7]
-    smlal v5.2d, v9.2s, v12.s[0]      // q[7]*(p+1)[0,1].0
-    smlal v18.2d, v9.2s, v12.s[1]     // q[7]*(p+1)[0,1].1
-    smlal v7.2d, v9.2s, v15.s[0]      // q[7]*(p+1)[2,3].0
-    smlal v31.2d, v9.2s, v15.s[1]     // q[7]*(p+1)[2,3].1
-    ldr d9, [sp, #392]                // q[8]
-    smlal v18.2d, v9.2s, v12.s[0]     // q[8]*(p+1)[0,1].0
-    smlal v7.2d, v9.2s, v12.s[1]      // q[8]*(p+1)[0,1].1
-    smlal v31.2d, v9.2s, v15.s[0]     // q[8]*(p+1)[2,3].0
-    ldr d15, [sp, #400]               // q[9]
-    smlal v7.2d, v15.2s, v12.s[0]     // q[9]*(p+1)[0,1].0
-    smlal v31.2d, v15.2s, v12.s[1]    // q[9]*(p+1)[0,1].1
-    ldr d15, [sp, #408]               // q[10]
-    smlal v31.2d, v15.2s, v12.s[0]    // q[10]*(p+1)[0,1].0
-    // columns 12 to 17: quotient digits
-    ldr q12, [sp]                     // column with its carry
-    ldr d15, [x3]                     // mask of 29 and 29 bits
-    ssra v28.2d, v12.2d, #29
-    ssra v1.2d, v28.2d, #29
-    xtn v28.2s, v28.2d
-    and v28.8b, v28.8b, v15.8b
-    ssra v5.2d, v1.2d, #29
-    xtn v1.2s, v1.2d
-    and v1.8b, v1.8b, v15.8b
-    ssra v18.2d, v5.2d, #29
-    xtn v5.2s, v5.2d
-    and v5.8b, v5.8b, v15.8b
-    // columns 12 to 17: carry
-    ssra v7.2d, v18.2d, #29
-    xtn v18.2s, v18.2d                // [columns 12 to 17: quotient digits]
-    and v18.8b, v18.8b, v15.8b        // [columns 12 to 17: quotient digits]
-    ssra v31.2d, v7.2d, #29
-    xtn v7.2s, v7.2d
-    and v7.8b, v7.8b, v15.8b
-    xtn v12.2s, v31.2d
-    and v12.8b, v12.8b, v15.8b
-    zip1 v15.2s, v7.2s, v12.2s
-    zip2 v7.2s, v7.2s, v12.2s
-    // columns 18 to 23: products
-    ldr d12, [x1, #48]                // a.re[12,13]
-    str d15, [x0, #64]                // out.im[0,1]
+    smlsl v30.2d, v18.2s, v6.s[1]     // b.im[6,7]*(a.re+a.im)[0,1].1
+    smlsl v30.2d, v26.2s, v7.s[1]     // b.im[4,5]*(a.re+a.im)[2,3].1
+    smlsl v14.2d, v21.2s, v6.s[0]     // b.im[8,9]*(a.re+a.im)[0,1].0
+    smlsl v28.2d, v4.2s, v23.s[0]     // b.im[2,3]*(a.re+a.im)[4,5].0
+    smlsl v30.2d, v4.2s, v23.s[1]     // b.im[2,3]*(a.re+a.im)[4,5].1
+    smlsl v14.2d, v18.2s, v7.s[0]     // b.im[6,7]*(a.re+a.im)[2,3].0
+    smlsl v28.2d, v3.2s, v8.s[0]      // b.im[0,1]*(a.re+a.im)[6,7].0
+    smlsl v14.2d, v26.2s, v23.s[0]    // b.im[4,5]*(a.re+a.im)[4,5].0
+    smlsl v14.2d, v4.2s, v8.s[0]      // b.im[2,3]*(a.re+a.im)[6,7].0
+    smlal v27.2d, v20.2s, v19.s[1]    // b.re[4,5]*(a.im-a.re)[6,7].1
+    smaddl x9, w13, w6, x9            // a.re[4]*(b.re+b.im)[3]
+    ldr d19, [x2, #104]               // b.im[10,11]
+    smaddl x22, w14, w6, x22          // a.re[5]*(b.re+b.im)[3]
+    movi v20.2d, #0
+    smlsl v30.2d, v3.2s, v8.s[1]      // b.im[0,1]*(a.re+a.im)[6,7].1
+    smaddl x27, w20, w8, x27          // a.re[9]*(b.re+b.im)[2]
+    add v12.2s, v15.2s, v12.2s
     movi v15.2d, #0
-    str d7, [x0]                      // out.re[0,1]
-    movi v7.2d, #0
-    smlsl v15.2d, v26.2s, v12.s[0]    // (b.im|b.re)[14]*a.re[12,13].0
-    smlsl v15.2d, v4.2s, v12.s[1]     // (b.im|b.re)[13]*a.re[12,13].1
-    smlsl v7.2d, v26.2s, v12.s[1]     // (b.im|b.re)[14]*a.re[12,13].1
-    ldr d12, [x1, #56]                // a.re[14,15]
-    smlsl v15.2d, v3.2s, v12.s[0]     // (b.im|b.re)[12]*a.re[14,15].0
-    ldr d3, [x1, #112]                // a.im[12,13]
-    smlsl v7.2d, v4.2s, v12.s[0]      // (b.im|b.re)[13]*a.re[14,15].0
-    movi v4.2d, #0
-    smlsl v4.2d, v26.2s, v12.s[0]     // (b.im|b.re)[14]*a.re[14,15].0
-    movi v26.2d, #0
-    movi v12.2d, #0
-    smlsl v26.2d, v27.2s, v3.s[0]     // (b.re|(-b.im))[14]*a.im[12,13].0
-    smlsl v26.2d, v2.2s, v3.s[1]      // (b.re|(-b.im))[13]*a.im[12,13].1
-    smlsl v26.2d, v24.2s, v23.s[0]    // (b.re|(-b.im))[12]*a.im[14,15].0
-    ldr q24, [sp, #416]               // z0[10]
-    smlsl v12.2d, v27.2s, v3.s[1]     // (b.re|(-b.im))[14]*a.im[12,13].1
-    movi v3.2d, #0
-    smlsl v12.2d, v2.2s, v23.s[0]     // (b.re|(-b.im))[13]*a.im[14,15].0
-    smlsl v3.2d, v27.2s, v23.s[0]     // (b.re|(-b.im))[14]*a.im[14,15].0
-    add v2.2d, v15.2d, v26.2d
-    sub v2.2d, v2.2d, v24.2d
-    ldr q23, [sp, #432]               // z0[11]
-    add v24.2d, v7.2d, v12.2d
-    add v27.2d, v4.2d, v3.2d
-    sub v0.2d, v27.2d, v0.2d
-    movi v27.2d, #0
-    sub v23.2d, v24.2d, v23.2d
-    sub v0.2d, v0.2d, v16.2d
-    ldr d16, [sp, #128]               // (b.im|b.re)[7]
-    sub v24.2d, v27.2d, v11.2d
-    movi v11.2d, #0
-    sub v24.2d, v24.2d, v30.2d
-    ldr d30, [sp, #48]                // ((b.im|b.re)+(b.im|b.re))[5]
-    sub v6.2d, v27.2d, v6.2d
-    sub v21.2d, v11.2d, v21.2d
-    ldp q27, q11, [sp, #448]          // z0[10], z0[11]
-    smlal v0.2d, v16.2s, v10.s[1]     // (b.im|b.re)[7]*(a.re+a.re)[4,5].1
-    sub v6.2d, v6.2d, v20.2d
-    ldr d20, [sp, #64]                // ((b.im|b.re)+(b.im|b.re))[4]
-    smlal v0.2d, v8.2s, v14.s[0]      // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[6,7].0
-    sub v19.2d, v21.2d, v19.2d
-    ldr d21, [sp, #480]               // ((b.im|b.re)+(b.im|b.re))[3]
-    smlal v24.2d, v16.2s, v14.s[0]    // (b.im|b.re)[7]*(a.re+a.re)[6,7].0
-    smlal v0.2d, v30.2s, v14.s[1]     // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[6,7].1
-    sub v2.2d, v2.2d, v27.2d
-    ldr d27, [sp, #152]               // (b.re|(-b.im))[7]
-    sub v23.2d, v23.2d, v11.2d
-    ldr d11, [sp, #344]               // (a.im+a.im)[2,3]
-    smlal v24.2d, v8.2s, v14.s[1]     // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[6,7].1
-    smlal v2.2d, v16.2s, v29.s[1]     // (b.im|b.re)[7]*(a.re+a.re)[2,3].1
-    ldr d29, [sp, #136]               // ((b.re|(-b.im))+(b.re|(-b.im)))[4]
-    smlal v2.2d, v8.2s, v10.s[0]      // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[4,5].0
-    smlal v2.2d, v30.2s, v10.s[1]     // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[4,5].1
-    smlal v2.2d, v20.2s, v14.s[0]     // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[6,7].0
-    smlal v2.2d, v21.2s, v14.s[1]     // ((b.im|b.re)+(b.im|b.re))[3]*(a.re+a.re)[6,7].1
-    ldr d21, [sp, #56]                // ((b.re|(-b.im))+(b.re|(-b.im)))[3]
-    smlal v2.2d, v27.2s, v11.s[1]     // (b.re|(-b.im))[7]*(a.im+a.im)[2,3].1
-    ldr d11, [sp, #368]               // q[5]
-    smlal v23.2d, v16.2s, v10.s[0]    // (b.im|b.re)[7]*(a.re+a.re)[4,5].0
-    smlal v23.2d, v8.2s, v10.s[1]     // ((b.im|b.re)+(b.im|b.re))[6]*(a.re+a.re)[4,5].1
-    ldp d8, d10, [sp, #32]            // ((b.re|(-b.im))+(b.re|(-b.im)))[6], (a.im+a.im)[6,7]
-    smlal v23.2d, v30.2s, v14.s[0]    // ((b.im|b.re)+(b.im|b.re))[5]*(a.re+a.re)[6,7].0
-    ldr d30, [sp, #384]               // q[7]
-    smlal v23.2d, v20.2s, v14.s[1]    // ((b.im|b.re)+(b.im|b.re))[4]*(a.re+a.re)[6,7].1
-    ldr d20, [sp, #488]               // q[11]
-    smlal v23.2d, v27.2s, v25.s[0]    // (b.re|(-b.im))[7]*(a.im+a.im)[4,5].0
-    smlal v0.2d, v27.2s, v25.s[1]     // (b.re|(-b.im))[7]*(a.im+a.im)[4,5].1
-    smlal v2.2d, v8.2s, v25.s[0]      // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[4,5].0
-    smlal v2.2d, v22.2s, v25.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[4,5].1
-    smlal v2.2d, v29.2s, v10.s[0]     // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[6,7].0
-    smlal v2.2d, v21.2s, v10.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(a.im+a.im)[6,7].1
-    smlal v23.2d, v8.2s, v25.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[4,5].1
-    ldp d21, d25, [x3, #24]           // (p+1)[4,5], (p+1)[6,7]
-    smlal v23.2d, v22.2s, v10.s[0]    // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[6,7].0
-    smlal v23.2d, v29.2s, v10.s[1]    // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(a.im+a.im)[6,7].1
-    smlal v0.2d, v8.2s, v10.s[0]      // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[6,7].0
-    smlal v0.2d, v22.2s, v10.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(a.im+a.im)[6,7].1
-    ldp d22, d29, [x3, #8]            // (p+1)[0,1], (p+1)[2,3]
-    smlal v2.2d, v17.2s, v25.s[1]     // q[4]*(p+1)[6,7].1
-    smlal v2.2d, v11.2s, v25.s[0]     // q[5]*(p+1)[6,7].0
-    smlal v2.2d, v13.2s, v21.s[1]     // q[6]*(p+1)[4,5].1
-    smlal v2.2d, v30.2s, v21.s[0]     // q[7]*(p+1)[4,5].0
-    smlal v23.2d, v11.2s, v25.s[1]    // q[5]*(p+1)[6,7].1
-    ldp d17, d11, [sp, #400]          // q[9], q[10]
-    smlal v2.2d, v9.2s, v29.s[1]      // q[8]*(p+1)[2,3].1
-    smlal v23.2d, v13.2s, v25.s[0]    // q[6]*(p+1)[6,7].0
-    smlal v23.2d, v30.2s, v21.s[1]    // q[7]*(p+1)[4,5].1
-    smlal v23.2d, v9.2s, v21.s[0]     // q[8]*(p+1)[4,5].0
-    smlal v2.2d, v17.2s, v29.s[0]     // q[9]*(p+1)[2,3].0
-    smlal v2.2d, v11.2s, v22.s[1]     // q[10]*(p+1)[0,1].1
-    smlal v2.2d, v20.2s, v22.s[0]     // q[11]*(p+1)[0,1].0
-    smlal v0.2d, v13.2s, v25.s[1]     // q[6]*(p+1)[6,7].1
-    smlal v23.2d, v17.2s, v29.s[1]    // q[9]*(p+1)[2,3].1
-    smlal v0.2d, v30.2s, v25.s[0]     // q[7]*(p+1)[6,7].0
-    smlal v23.2d, v11.2s, v29.s[0]    // q[10]*(p+1)[2,3].0
-    smlal v24.2d, v27.2s, v10.s[0]    // (b.re|(-b.im))[7]*(a.im+a.im)[6,7].0
-    smlal v0.2d, v9.2s, v21.s[1]      // q[8]*(p+1)[4,5].1
-    smlal v23.2d, v20.2s, v22.s[1]    // q[11]*(p+1)[0,1].1
-    smlal v24.2d, v8.2s, v10.s[1]     // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(a.im+a.im)[6,7].1
-    smlal v0.2d, v17.2s, v21.s[0]     // q[9]*(p+1)[4,5].0
-    smlal v23.2d, v28.2s, v22.s[0]    // q[12]*(p+1)[0,1].0
-    smlal v24.2d, v30.2s, v25.s[1]    // q[7]*(p+1)[6,7].1
-    smlal v0.2d, v11.2s, v29.s[1]     // q[10]*(p+1)[2,3].1
-    smlal v24.2d, v9.2s, v25.s[0]     // q[8]*(p+1)[6,7].0
-    smlal v0.2d, v20.2s, v29.s[0]     // q[11]*(p+1)[2,3].0
-    smlal v6.2d, v16.2s, v14.s[1]     // (b.im|b.re)[7]*(a.re+a.re)[6,7].1
-    ssra v2.2d, v31.2d, #29           // [columns 18 to 23: carry]
-    ldr d16, [x3]                     // mask of 29 and 29 bits [columns 18 to 23: carry]
-    smlal v24.2d, v17.2s, v21.s[1]    // q[9]*(p+1)[4,5].1
-    smlal v0.2d, v28.2s, v22.s[1]     // q[12]*(p+1)[0,1].1
-    smlal v6.2d, v27.2s, v10.s[1]     // (b.re|(-b.im))[7]*(a.im+a.im)[6,7].1
-    movi v27.2d, #0                   // [columns 24 to 29: products]
-    smlal v24.2d, v11.2s, v21.s[0]    // q[10]*(p+1)[4,5].0
-    ssra v23.2d, v2.2d, #29           // [columns 18 to 23: carry]
-    smlal v0.2d, v1.2s, v22.s[0]      // q[13]*(p+1)[0,1].0
-    xtn v2.2s, v2.2d                  // [columns 18 to 23: carry]
-    smlal v6.2d, v9.2s, v25.s[1]      // q[8]*(p+1)[6,7].1
-    // columns 24 to 29: products
-    ldr q30, [sp, #16]                // z0[16]
+    smaddl x24, w10, w6, x24          // a.re[3]*(b.re+b.im)[3]
+    smlsl v20.2d, v21.2s, v6.s[1]     // b.im[8,9]*(a.re+a.im)[0,1].1
+    smaddl x25, w19, w6, x25          // a.re[6]*(b.re+b.im)[3]
+    smlsl v20.2d, v18.2s, v7.s[1]     // b.im[6,7]*(a.re+a.im)[2,3].1
+    smaddl x9, w10, w15, x9           // a.re[3]*(b.re+b.im)[4]
+    smlsl v15.2d, v19.2s, v6.s[0]     // b.im[10,11]*(a.re+a.im)[0,1].0
+    smaddl x26, w11, w6, x26          // a.re[7]*(b.re+b.im)[3]
+    smlsl v20.2d, v26.2s, v23.s[1]    // b.im[4,5]*(a.re+a.im)[4,5].1
+    smaddl x22, w13, w15, x22         // a.re[4]*(b.re+b.im)[4]
+    smlsl v15.2d, v21.2s, v7.s[0]     // b.im[8,9]*(a.re+a.im)[2,3].0
+    smaddl x27, w16, w6, x27          // a.re[8]*(b.re+b.im)[3]
+    smlsl v20.2d, v4.2s, v8.s[1]      // b.im[2,3]*(a.re+a.im)[6,7].1
+    smaddl x24, w7, w15, x24          // a.re[2]*(b.re+b.im)[4]
+    smlsl v15.2d, v18.2s, v23.s[0]    // b.im[6,7]*(a.re+a.im)[4,5].0
+    smaddl x25, w14, w15, x25         // a.re[5]*(b.re+b.im)[4]
+    smlsl v15.2d, v26.2s, v8.s[0]     // b.im[4,5]*(a.re+a.im)[6,7].0
+    smaddl x26, w19, w15, x26         // a.re[6]*(b.re+b.im)[4]
+    smlal v27.2d, v1.2s, v11.s[1]     // b.re[2,3]*(a.im-a.re)[8,9].1
+    movi v1.2d, #0
+    smaddl x9, w7, w17, x9            // a.re[2]*(b.re+b.im)[5]
+    sub v11.2s, v13.2s, v5.2s
+    smaddl x22, w10, w17, x22         // a.re[3]*(b.re+b.im)[5]
+    smlsl v1.2d, v19.2s, v6.s[1]      // b.im[10,11]*(a.re+a.im)[0,1].1
+    smaddl x27, w11, w15, x27         // a.re[7]*(b.re+b.im)[4]
+    smlsl v1.2d, v21.2s, v7.s[1]      // b.im[8,9]*(a.re+a.im)[2,3].1
+    str d11, [sp, #104]               // spill (a.im-a.re)[10,11]
+    smaddl x24, w5, w17, x24          // a.re[1]*(b.re+b.im)[5]
+    smlsl v14.2d, v3.2s, v12.s[0]     // b.im[0,1]*(a.re+a.im)[8,9].0
+    zip2 v17.2d, v17.2d, v24.2d
+    smaddl x25, w13, w17, x25         // a.re[4]*(b.re+b.im)[5]
+    zip1 v24.2d, v9.2d, v28.2d
+    smlsl v20.2d, v3.2s, v12.s[1]     // b.im[0,1]*(a.re+a.im)[8,9].1
+    smaddl x26, w14, w17, x26         // a.re[5]*(b.re+b.im)[5]
+    add v5.2s, v5.2s, v13.2s
+    smlsl v15.2d, v4.2s, v12.s[0]     // b.im[2,3]*(a.re+a.im)[8,9].0
+    smaddl x27, w19, w17, x27         // a.re[6]*(b.re+b.im)[5]
+    smlal v16.2d, v0.2s, v11.s[0]     // b.re[0,1]*(a.im-a.re)[10,11].0
+    add v17.2d, v24.2d, v17.2d
+    smlsl v1.2d, v18.2s, v23.s[1]     // b.im[6,7]*(a.re+a.im)[4,5].1
+    smlsl v15.2d, v3.2s, v5.s[0]      // b.im[0,1]*(a.re+a.im)[10,11].0
+    smlsl v1.2d, v26.2s, v8.s[1]      // b.im[4,5]*(a.re+a.im)[6,7].1
+    smlsl v1.2d, v4.2s, v12.s[1]      // b.im[2,3]*(a.re+a.im)[8,9].1
+    smlal v27.2d, v0.2s, v11.s[1]     // b.re[0,1]*(a.im-a.re)[10,11].1
+    add v0.2s, v25.2s, v18.2s
+    add v24.2s, v29.2s, v21.2s
+    zip2 v28.2d, v9.2d, v28.2d
+    fmov x28, d0
+    zip1 v0.2d, v10.2d, v30.2d
+    ldp d9, d11, [sp]                 // q[0], q[1]
+    zip2 v30.2d, v10.2d, v30.2d
+    smaddl x9, w5, w28, x9            // a.re[1]*(b.re+b.im)[6]
+    ldp d10, d13, [x3, #8]            // (p+1)[0,1], (p+1)[2,3]
+    smaddl x22, w7, w28, x22          // a.re[2]*(b.re+b.im)[6]
+    add v0.2d, v0.2d, v28.2d
+    zip1 v28.2d, v2.2d, v14.2d
+    smaddl x24, w0, w28, x24          // a.re[0]*(b.re+b.im)[6]
+    zip2 v2.2d, v2.2d, v14.2d
+    add v14.2s, v31.2s, v19.2s
+    smaddl x25, w10, w28, x25         // a.re[3]*(b.re+b.im)[6]
+    add v28.2d, v28.2d, v30.2d
+    zip1 v30.2d, v22.2d, v20.2d
+    smaddl x26, w13, w28, x26         // a.re[4]*(b.re+b.im)[6]
+    smlsl v1.2d, v3.2s, v5.s[1]       // b.im[0,1]*(a.re+a.im)[10,11].1
+    zip2 v20.2d, v22.2d, v20.2d
+    smaddl x14, w14, w28, x27         // a.re[5]*(b.re+b.im)[6]
+    lsr x27, x28, #32
+    add v2.2d, v30.2d, v2.2d
+    zip1 v22.2d, v16.2d, v15.2d
+    smaddl x9, w0, w27, x9            // a.re[0]*(b.re+b.im)[7]
+    zip2 v16.2d, v16.2d, v15.2d
+    ldr d30, [x3, #24]                // (p+1)[4,5]
+    smaddl x22, w5, w27, x22          // a.re[1]*(b.re+b.im)[7]
+    add v20.2d, v22.2d, v20.2d
+    smaddl x25, w7, w27, x25          // a.re[2]*(b.re+b.im)[7]
+    zip1 v22.2d, v27.2d, v1.2d
+    dup v15.2d, x24                   // a.re[0]*(b.re+b.im)[6]
+    ldr w24, [x1, #48]                // a.re[12,13].0 [columns 12 to 17: products]
+    smaddl x26, w10, w27, x26         // a.re[3]*(b.re+b.im)[7]
+    add v16.2d, v22.2d, v16.2d
+    ldr q22, [sp, #48]                // column with its carry [columns 6 to 11: quotient digits]
+    smaddl x13, w13, w27, x14         // a.re[4]*(b.re+b.im)[7]
+    fmov x14, d24
+    ldr d24, [sp, #32]                // q[4]
+    add v17.2d, v17.2d, v15.2d
+    dup v15.2d, x9                    // a.re[0]*(b.re+b.im)[7]
+    ldr w9, [x1, #52]                 // a.re[12,13].1 [columns 12 to 17: products]
+    smaddl x22, w0, w14, x22          // a.re[0]*(b.re+b.im)[8]
+    smaddl x25, w5, w14, x25          // a.re[1]*(b.re+b.im)[8]
+    smaddl x26, w7, w14, x26          // a.re[2]*(b.re+b.im)[8]
+    add v0.2d, v0.2d, v15.2d
+    ldr d15, [x3]                     // mask of 29 and 29 bits [columns 6 to 11: quotient digits]
+    smaddl x10, w10, w14, x13         // a.re[3]*(b.re+b.im)[8]
+    lsr x13, x14, #32
+    ssra v17.2d, v22.2d, #29          // [columns 6 to 11: quotient digits]
+    dup v22.2d, x22                   // a.re[0]*(b.re+b.im)[8]
+    ldr w22, [x1, #56]                // a.re[14,15].0 [columns 12 to 17: products]
+    smlal v0.2d, v9.2s, v10.s[0]      // q[0]*(p+1)[0,1].0
+    smaddl x25, w0, w13, x25          // a.re[0]*(b.re+b.im)[9]
+    smaddl x26, w5, w13, x26          // a.re[1]*(b.re+b.im)[9]
+    smaddl x7, w7, w13, x10           // a.re[2]*(b.re+b.im)[9]
+    fmov x10, d14
+    add v22.2d, v28.2d, v22.2d
+    dup v28.2d, x25                   // a.re[0]*(b.re+b.im)[9]
+    ssra v0.2d, v17.2d, #29           // [columns 6 to 11: quotient digits]
+    xtn v17.2s, v17.2d                // [columns 6 to 11: quotient digits]
+    smaddl x25, w24, w4, xzr          // a.re[12]*(b.re+b.im)[0] [columns 12 to 17: products]
+    smlal v22.2d, v9.2s, v10.s[1]     // q[0]*(p+1)[0,1].1
+    smaddl x26, w0, w10, x26          // a.re[0]*(b.re+b.im)[10]
+    smlal v22.2d, v11.2s, v10.s[0]    // q[1]*(p+1)[0,1].0
+    and v17.8b, v17.8b, v15.8b        // [columns 6 to 11: quotient digits]
+    smaddl x25, w23, w12, x25         // a.re[11]*(b.re+b.im)[1] [columns 12 to 17: products]
+    add v2.2d, v2.2d, v28.2d
+    smaddl x5, w5, w10, x7            // a.re[1]*(b.re+b.im)[10]
+    lsr x7, x10, #32
+    xtn v28.2s, v0.2d                 // [columns 6 to 11: quotient digits]
+    smaddl x25, w21, w8, x25          // a.re[10]*(b.re+b.im)[2] [columns 12 to 17: products]
+    smlal v2.2d, v9.2s, v13.s[0]      // q[0]*(p+1)[2,3].0
+    dup v14.2d, x26                   // a.re[0]*(b.re+b.im)[10]
+    smlal v2.2d, v11.2s, v10.s[1]     // q[1]*(p+1)[0,1].1
+    // columns 6 to 11: quotient digits
+    ssra v22.2d, v0.2d, #29
+    // columns 12 to 17: products
+    smaddl x26, w9, w4, xzr           // a.re[13]*(b.re+b.im)[0]
+    and v0.8b, v28.8b, v15.8b         // [columns 6 to 11: quotient digits]
+    smaddl x4, w22, w4, xzr           // a.re[14]*(b.re+b.im)[0]
+    smaddl x26, w24, w12, x26         // a.re[12]*(b.re+b.im)[1]
+    add v20.2d, v20.2d, v14.2d        // [columns 6 to 11: products]
+    smaddl x4, w9, w12, x4            // a.re[13]*(b.re+b.im)[1]
+    xtn v28.2s, v22.2d                // [columns 6 to 11: quotient digits]
+    smaddl x26, w23, w8, x26          // a.re[11]*(b.re+b.im)[2]
+    smlal v20.2d, v9.2s, v13.s[1]     // q[0]*(p+1)[2,3].1 [columns 6 to 11: products]
+    smaddl x4, w24, w8, x4            // a.re[12]*(b.re+b.im)[2]
+    smlal v20.2d, v11.2s, v13.s[0]    // q[1]*(p+1)[2,3].0 [columns 6 to 11: products]
+    and v28.8b, v28.8b, v15.8b        // [columns 6 to 11: quotient digits]
+    smaddl x25, w20, w6, x25          // a.re[9]*(b.re+b.im)[3]
+    smaddl x26, w21, w6, x26          // a.re[10]*(b.re+b.im)[3]
+    smaddl x12, w22, w12, xzr         // a.re[14]*(b.re+b.im)[1]
+    smaddl x4, w23, w6, x4            // a.re[11]*(b.re+b.im)[3]
+    smaddl x12, w9, w8, x12           // a.re[13]*(b.re+b.im)[2]
+    smaddl x8, w22, w8, xzr           // a.re[14]*(b.re+b.im)[2]
+    smaddl x12, w24, w6, x12          // a.re[12]*(b.re+b.im)[3]
+    // columns 6 to 11: products
+    smaddl x5, w0, w7, x5             // a.re[0]*(b.re+b.im)[11]
+    stp d17, d0, [sp, #128]           // spill q[6], q[7] [columns 6 to 11: quotient digits]
+    ldp d0, d17, [sp, #16]            // q[2], q[3]
+    dup v14.2d, x5                    // a.re[0]*(b.re+b.im)[11]
+    add v16.2d, v16.2d, v14.2d
+    // columns 12 to 17: products
+    smaddl x5, w16, w15, x25          // a.re[8]*(b.re+b.im)[4]
+    smaddl x25, w20, w15, x26         // a.re[9]*(b.re+b.im)[4]
+    smaddl x4, w21, w15, x4           // a.re[10]*(b.re+b.im)[4]
+    smlal v2.2d, v0.2s, v10.s[0]      // q[2]*(p+1)[0,1].0 [columns 6 to 11: products]
+    smaddl x12, w23, w15, x12         // a.re[11]*(b.re+b.im)[4]
+    smlal v20.2d, v0.2s, v10.s[1]     // q[2]*(p+1)[0,1].1 [columns 6 to 11: products]
+    smaddl x8, w9, w6, x8             // a.re[13]*(b.re+b.im)[3]
+    smlal v16.2d, v9.2s, v30.s[0]     // q[0]*(p+1)[4,5].0 [columns 6 to 11: products]
+    ldp d30, d9, [x2, #48]            // b.re[12,13], b.re[14,15]
+    smaddl x6, w22, w6, xzr           // a.re[14]*(b.re+b.im)[3]
+    smaddl x8, w24, w15, x8           // a.re[12]*(b.re+b.im)[4]
+    smlal v20.2d, v17.2s, v10.s[0]    // q[3]*(p+1)[0,1].0 [columns 6 to 11: products]
+    ssra v2.2d, v22.2d, #29           // [columns 6 to 11: quotient digits]
+    ldp d22, d14, [sp, #64]           // (a.im-a.re)[0,1], (a.im-a.re)[2,3]
+    smaddl x6, w9, w15, x6            // a.re[13]*(b.re+b.im)[4]
+    smlal v16.2d, v11.2s, v13.s[1]    // q[1]*(p+1)[2,3].1 [columns 6 to 11: products]
+    smaddl x5, w11, w17, x5           // a.re[7]*(b.re+b.im)[5]
+    smaddl x25, w16, w17, x25         // a.re[8]*(b.re+b.im)[5]
+    smlal v16.2d, v0.2s, v13.s[0]     // q[2]*(p+1)[2,3].0 [columns 6 to 11: products]
+    ldp d0, d11, [sp, #80]            // (a.im-a.re)[4,5], (a.im-a.re)[6,7]
+    smlal v16.2d, v17.2s, v10.s[1]    // q[3]*(p+1)[0,1].1 [columns 6 to 11: products]
+    smlal v16.2d, v24.2s, v10.s[0]    // q[4]*(p+1)[0,1].0 [columns 6 to 11: products]
+    smaddl x4, w20, w17, x4           // a.re[9]*(b.re+b.im)[5]
+    ssra v20.2d, v2.2d, #29           // [columns 6 to 11: quotient digits]
+    ldp d17, d24, [x2, #8]            // b.re[2,3], b.re[4,5]
+    smull v10.2d, v30.2s, v22.s[0]    // b.re[12,13]*(a.im-a.re)[0,1].0
+    smlal v10.2d, v31.2s, v14.s[0]    // b.re[10,11]*(a.im-a.re)[2,3].0
+    xtn v2.2s, v2.2d                  // [columns 6 to 11: quotient digits]
+    smaddl x12, w21, w17, x12         // a.re[10]*(b.re+b.im)[5]
+    smull v13.2d, v30.2s, v22.s[1]    // b.re[12,13]*(a.im-a.re)[0,1].1
+    smlal v10.2d, v29.2s, v0.s[0]     // b.re[8,9]*(a.im-a.re)[4,5].0
+    ssra v16.2d, v20.2d, #29          // [columns 6 to 11: quotient digits]
+    smlal v10.2d, v25.2s, v11.s[0]    // b.re[6,7]*(a.im-a.re)[6,7].0
+    and v2.8b, v2.8b, v15.8b          // [columns 6 to 11: quotient digits]
+    smaddl x8, w23, w17, x8           // a.re[11]*(b.re+b.im)[5]
+    smlal v13.2d, v31.2s, v14.s[1]    // b.re[10,11]*(a.im-a.re)[2,3].1
+    xtn v20.2s, v20.2d                // [columns 6 to 11: quotient digits]
+    smlal v13.2d, v29.2s, v0.s[1]     // b.re[8,9]*(a.im-a.re)[4,5].1
+    smlal v13.2d, v25.2s, v11.s[1]    // b.re[6,7]*(a.im-a.re)[6,7].1
+    str q16, [sp, #48]                // spill column with its carry [columns 6 to 11: quotient digits]
+    stp d28, d2, [sp, #144]           // spill q[8], q[9] [columns 6 to 11: quotient digits]
+    smaddl x5, w19, w28, x5           // a.re[6]*(b.re+b.im)[6]
+    ldp d2, d28, [sp, #96]            // (a.im-a.re)[8,9], (a.im-a.re)[10,11]
+    smaddl x25, w11, w28, x25         // a.re[7]*(b.re+b.im)[6]
+    and v20.8b, v20.8b, v15.8b        // [columns 6 to 11: quotient digits]
+    xtn v16.2s, v16.2d                // [columns 6 to 11: quotient digits]
+    smaddl x4, w16, w28, x4           // a.re[8]*(b.re+b.im)[6]
+    smaddl x6, w24, w17, x6           // a.re[12]*(b.re+b.im)[5]
+    str d20, [sp, #160]               // spill q[10] [columns 6 to 11: quotient digits]
+    smull v20.2d, v9.2s, v22.s[0]     // b.re[14,15]*(a.im-a.re)[0,1].0
+    smaddl x12, w20, w28, x12         // a.re[9]*(b.re+b.im)[6]
+    smlal v20.2d, v30.2s, v14.s[0]    // b.re[12,13]*(a.im-a.re)[2,3].0
+    and v16.8b, v16.8b, v15.8b        // [columns 6 to 11: quotient digits]
+    ldr d15, [x2]                     // b.re[0,1]
+    smlal v10.2d, v24.2s, v2.s[0]     // b.re[4,5]*(a.im-a.re)[8,9].0
+    smlal v10.2d, v17.2s, v28.s[0]    // b.re[2,3]*(a.im-a.re)[10,11].0
+    str d16, [sp, #176]               // spill q[11] [columns 6 to 11: quotient digits]
+    ldr w26, [x1, #20]                // a.re[4,5].1
+    smlal v20.2d, v31.2s, v0.s[0]     // b.re[10,11]*(a.im-a.re)[4,5].0
+    smaddl x8, w21, w28, x8           // a.re[10]*(b.re+b.im)[6]
+    smlal v13.2d, v24.2s, v2.s[1]     // b.re[4,5]*(a.im-a.re)[8,9].1
+    smaddl x6, w23, w28, x6           // a.re[11]*(b.re+b.im)[6]
+    smlal v20.2d, v29.2s, v11.s[0]    // b.re[8,9]*(a.im-a.re)[6,7].0
+    smaddl x5, w26, w27, x5           // a.re[5]*(b.re+b.im)[7]
+    smlal v13.2d, v17.2s, v28.s[1]    // b.re[2,3]*(a.im-a.re)[10,11].1
+    smlal v20.2d, v25.2s, v2.s[0]     // b.re[6,7]*(a.im-a.re)[8,9].0
+    smull v16.2d, v9.2s, v22.s[1]     // b.re[14,15]*(a.im-a.re)[0,1].1
+    smaddl x25, w19, w27, x25         // a.re[6]*(b.re+b.im)[7]
+    smaddl x4, w11, w27, x4           // a.re[7]*(b.re+b.im)[7]
+    smlal v20.2d, v24.2s, v28.s[0]    // b.re[4,5]*(a.im-a.re)[10,11].0
+    smaddl x12, w16, w27, x12         // a.re[8]*(b.re+b.im)[7]
+    smlal v16.2d, v30.2s, v14.s[1]    // b.re[12,13]*(a.im-a.re)[2,3].1
+    smaddl x8, w20, w27, x8           // a.re[9]*(b.re+b.im)[7]
+    smlal v16.2d, v31.2s, v0.s[1]     // b.re[10,11]*(a.im-a.re)[4,5].1
+    smlal v16.2d, v29.2s, v11.s[1]    // b.re[8,9]*(a.im-a.re)[6,7].1
+    smaddl x6, w21, w27, x6           // a.re[10]*(b.re+b.im)[7]
+    ldr w21, [x1, #16]                // a.re[4,5].0
+    smull v22.2d, v9.2s, v14.s[0]     // b.re[14,15]*(a.im-a.re)[2,3].0
+    smaddl x25, w26, w14, x25         // a.re[5]*(b.re+b.im)[8]
+    smaddl x4, w19, w14, x4           // a.re[6]*(b.re+b.im)[8]
+    smlal v16.2d, v25.2s, v2.s[1]     // b.re[6,7]*(a.im-a.re)[8,9].1
+    smaddl x12, w11, w14, x12         // a.re[7]*(b.re+b.im)[8]
+    smlal v22.2d, v30.2s, v0.s[0]     // b.re[12,13]*(a.im-a.re)[4,5].0
+    smaddl x5, w21, w14, x5           // a.re[4]*(b.re+b.im)[8]
+    smlal v16.2d, v24.2s, v28.s[1]    // b.re[4,5]*(a.im-a.re)[10,11].1
+    smaddl x8, w16, w14, x8           // a.re[8]*(b.re+b.im)[8]
+    smlal v22.2d, v31.2s, v11.s[0]    // b.re[10,11]*(a.im-a.re)[6,7].0
+    smaddl x6, w20, w14, x6           // a.re[9]*(b.re+b.im)[8]
+    smlal v22.2d, v29.2s, v2.s[0]     // b.re[8,9]*(a.im-a.re)[8,9].0
+    smlal v22.2d, v25.2s, v28.s[0]    // b.re[6,7]*(a.im-a.re)[10,11].0
+    smull v9.2d, v9.2s, v14.s[1]      // b.re[14,15]*(a.im-a.re)[2,3].1
+    ldr w20, [x1, #12]                // a.re[2,3].1
+    smaddl x25, w21, w13, x25         // a.re[4]*(b.re+b.im)[9]
+    smaddl x4, w26, w13, x4           // a.re[5]*(b.re+b.im)[9]
+    smlal v9.2d, v30.2s, v0.s[1]      // b.re[12,13]*(a.im-a.re)[4,5].1
+    ldp d0, d14, [x1, #112]           // a.im[12,13], a.im[14,15]
+    smaddl x12, w19, w13, x12         // a.re[6]*(b.re+b.im)[9]
+    smaddl x4, w21, w10, x4           // a.re[4]*(b.re+b.im)[10]
+    smlal v9.2d, v31.2s, v11.s[1]     // b.re[10,11]*(a.im-a.re)[6,7].1
     movi v31.2d, #0
+    movi v11.2d, #0
+    smaddl x5, w20, w13, x5           // a.re[3]*(b.re+b.im)[9]
+    smlal v9.2d, v29.2s, v2.s[1]      // b.re[8,9]*(a.im-a.re)[8,9].1
+    ldp d2, d29, [x1, #48]            // a.re[12,13], a.re[14,15]
+    smaddl x25, w20, w10, x25         // a.re[3]*(b.re+b.im)[10]
+    smaddl x12, w26, w10, x12         // a.re[5]*(b.re+b.im)[10]
+    smlal v9.2d, v25.2s, v28.s[1]     // b.re[6,7]*(a.im-a.re)[10,11].1
+    movi v25.2d, #0
+    smaddl x4, w20, w7, x4            // a.re[3]*(b.re+b.im)[11]
+    smaddl x8, w11, w13, x8           // a.re[7]*(b.re+b.im)[9]
+    smaddl x6, w16, w13, x6           // a.re[8]*(b.re+b.im)[9]
+    ldr w16, [x1, #8]                 // a.re[2,3].0
+    sub v28.2s, v0.2s, v2.2s
+    smaddl x12, w21, w7, x12          // a.re[4]*(b.re+b.im)[11]
+    smaddl x8, w19, w10, x8           // a.re[6]*(b.re+b.im)[10]
+    smlal v10.2d, v15.2s, v28.s[0]    // b.re[0,1]*(a.im-a.re)[12,13].0
+    smaddl x6, w11, w10, x6           // a.re[7]*(b.re+b.im)[10]
+    smaddl x5, w16, w10, x5           // a.re[2]*(b.re+b.im)[10]
+    smlal v13.2d, v15.2s, v28.s[1]    // b.re[0,1]*(a.im-a.re)[12,13].1
+    smaddl x25, w16, w7, x25          // a.re[2]*(b.re+b.im)[11]
+    smlal v20.2d, v17.2s, v28.s[0]    // b.re[2,3]*(a.im-a.re)[12,13].0
+    smlal v16.2d, v17.2s, v28.s[1]    // b.re[2,3]*(a.im-a.re)[12,13].1
+    smaddl x8, w26, w7, x8            // a.re[5]*(b.re+b.im)[11]
+    smlal v22.2d, v24.2s, v28.s[0]    // b.re[4,5]*(a.im-a.re)[12,13].0
+    smaddl x6, w19, w7, x6            // a.re[6]*(b.re+b.im)[11]
+    ldr w19, [x1, #4]                 // a.re[0,1].1
+    smlal v9.2d, v24.2s, v28.s[1]     // b.re[4,5]*(a.im-a.re)[12,13].1
+    sub v24.2s, v14.2s, v29.2s
+    smlal v20.2d, v15.2s, v24.s[0]    // b.re[0,1]*(a.im-a.re)[14,15].0
+    movi v15.2d, #0
+    smaddl x5, w19, w7, x5            // a.re[1]*(b.re+b.im)[11]
+    smlal v22.2d, v17.2s, v24.s[0]    // b.re[2,3]*(a.im-a.re)[14,15].0
+    movi v17.2d, #0
+    stp d28, d24, [sp, #64]           // spill (a.im-a.re)[12,13], (a.im-a.re)[14,15]
+    ldp d24, d28, [x2, #112]          // b.im[12,13], b.im[14,15]
+    add v0.2s, v2.2s, v0.2s
+    add v2.2s, v29.2s, v14.2s
+    zip2 v1.2d, v27.2d, v1.2d
+    movi v27.2d, #0
+    smlsl v31.2d, v24.2s, v6.s[0]     // b.im[12,13]*(a.re+a.im)[0,1].0
+    smlsl v31.2d, v19.2s, v7.s[0]     // b.im[10,11]*(a.re+a.im)[2,3].0
+    smlsl v31.2d, v21.2s, v23.s[0]    // b.im[8,9]*(a.re+a.im)[4,5].0
+    smlsl v11.2d, v24.2s, v6.s[1]     // b.im[12,13]*(a.re+a.im)[0,1].1
+    smlsl v31.2d, v18.2s, v8.s[0]     // b.im[6,7]*(a.re+a.im)[6,7].0
+    smlsl v11.2d, v19.2s, v7.s[1]     // b.im[10,11]*(a.re+a.im)[2,3].1
+    smlsl v31.2d, v26.2s, v12.s[0]    // b.im[4,5]*(a.re+a.im)[8,9].0
+    smlsl v25.2d, v28.2s, v6.s[0]     // b.im[14,15]*(a.re+a.im)[0,1].0
+    smlsl v11.2d, v21.2s, v23.s[1]    // b.im[8,9]*(a.re+a.im)[4,5].1
+    smlsl v31.2d, v4.2s, v5.s[0]      // b.im[2,3]*(a.re+a.im)[10,11].0
+    smlsl v25.2d, v24.2s, v7.s[0]     // b.im[12,13]*(a.re+a.im)[2,3].0
+    smlsl v11.2d, v18.2s, v8.s[1]     // b.im[6,7]*(a.re+a.im)[6,7].1
+    smlsl v31.2d, v3.2s, v0.s[0]      // b.im[0,1]*(a.re+a.im)[12,13].0
+    smlsl v25.2d, v19.2s, v23.s[0]    // b.im[10,11]*(a.re+a.im)[4,5].0
+    smlsl v11.2d, v26.2s, v12.s[1]    // b.im[4,5]*(a.re+a.im)[8,9].1
+    smlsl v25.2d, v21.2s, v8.s[0]     // b.im[8,9]*(a.re+a.im)[6,7].0
+    smlsl v11.2d, v4.2s, v5.s[1]      // b.im[2,3]*(a.re+a.im)[10,11].1
+    zip1 v29.2d, v10.2d, v31.2d
+    smlsl v25.2d, v18.2s, v12.s[0]    // b.im[6,7]*(a.re+a.im)[8,9].0
+    zip2 v31.2d, v10.2d, v31.2d
+    smlsl v11.2d, v3.2s, v0.s[1]      // b.im[0,1]*(a.re+a.im)[12,13].1
+    add v1.2d, v29.2d, v1.2d
+    smlsl v15.2d, v28.2s, v6.s[1]     // b.im[14,15]*(a.re+a.im)[0,1].1
+    add v6.2s, v30.2s, v24.2s
+    smlsl v25.2d, v26.2s, v5.s[0]     // b.im[4,5]*(a.re+a.im)[10,11].0
+    fmov x2, d6
+    smlsl v15.2d, v24.2s, v7.s[1]     // b.im[12,13]*(a.re+a.im)[2,3].1
+    smlsl v25.2d, v4.2s, v0.s[0]      // b.im[2,3]*(a.re+a.im)[12,13].0
+    zip1 v6.2d, v13.2d, v11.2d
+    smaddl x5, w0, w2, x5             // a.re[0]*(b.re+b.im)[12]
+    smlsl v15.2d, v19.2s, v23.s[1]    // b.im[10,11]*(a.re+a.im)[4,5].1
+    zip2 v29.2d, v13.2d, v11.2d
+    smaddl x25, w19, w2, x25          // a.re[1]*(b.re+b.im)[12]
+    smlsl v25.2d, v3.2s, v2.s[0]      // b.im[0,1]*(a.re+a.im)[14,15].0
+    add v3.2d, v6.2d, v31.2d
+    smaddl x4, w16, w2, x4            // a.re[2]*(b.re+b.im)[12]
+    smlsl v15.2d, v21.2s, v8.s[1]     // b.im[8,9]*(a.re+a.im)[6,7].1
+    smlsl v17.2d, v28.2s, v7.s[0]     // b.im[14,15]*(a.re+a.im)[2,3].0
+    smaddl x12, w20, w2, x12          // a.re[3]*(b.re+b.im)[12]
+    smlsl v15.2d, v18.2s, v12.s[1]    // b.im[6,7]*(a.re+a.im)[8,9].1
+    smaddl x8, w21, w2, x8            // a.re[4]*(b.re+b.im)[12]
+    smlsl v17.2d, v24.2s, v23.s[0]    // b.im[12,13]*(a.re+a.im)[4,5].0
+    zip1 v6.2d, v20.2d, v25.2d
+    smaddl x6, w26, w2, x6            // a.re[5]*(b.re+b.im)[12]
+    lsr x26, x2, #32
+    smaddl x25, w0, w26, x25          // a.re[0]*(b.re+b.im)[13]
+    smlsl v15.2d, v26.2s, v5.s[1]     // b.im[4,5]*(a.re+a.im)[10,11].1
+    zip2 v20.2d, v20.2d, v25.2d
+    smaddl x4, w19, w26, x4           // a.re[1]*(b.re+b.im)[13]
+    smlsl v17.2d, v19.2s, v8.s[0]     // b.im[10,11]*(a.re+a.im)[6,7].0
+    add v6.2d, v6.2d, v29.2d
+    smlsl v15.2d, v4.2s, v0.s[1]      // b.im[2,3]*(a.re+a.im)[12,13].1
+    smaddl x12, w16, w26, x12         // a.re[2]*(b.re+b.im)[13]
+    smlsl v17.2d, v21.2s, v12.s[0]    // b.im[8,9]*(a.re+a.im)[8,9].0
+    smlsl v17.2d, v18.2s, v5.s[0]     // b.im[6,7]*(a.re+a.im)[10,11].0
+    smlsl v27.2d, v28.2s, v7.s[1]     // b.im[14,15]*(a.re+a.im)[2,3].1
+    smaddl x8, w20, w26, x8           // a.re[3]*(b.re+b.im)[13]
+    smlsl v17.2d, v26.2s, v0.s[0]     // b.im[4,5]*(a.re+a.im)[12,13].0
+    zip1 v7.2d, v16.2d, v15.2d
+    smaddl x6, w21, w26, x6           // a.re[4]*(b.re+b.im)[13]
+    ldr x21, [sp, #112]               // b
+    smlsl v27.2d, v24.2s, v23.s[1]    // b.im[12,13]*(a.re+a.im)[4,5].1
+    smaddl x15, w22, w15, xzr         // a.re[14]*(b.re+b.im)[4] [columns 18 to 23: products]
+    zip2 v16.2d, v16.2d, v15.2d
+    smlsl v17.2d, v4.2s, v2.s[0]      // b.im[2,3]*(a.re+a.im)[14,15].0
+    add v4.2d, v7.2d, v20.2d
+    smaddl x15, w9, w17, x15          // a.re[13]*(b.re+b.im)[5] [columns 18 to 23: products]
+    smlsl v27.2d, v19.2s, v8.s[1]     // b.im[10,11]*(a.re+a.im)[6,7].1
+    ldr d7, [x21, #56]                // b.re[14,15]
+    dup v20.2d, x5                    // a.re[0]*(b.re+b.im)[12]
+    smlsl v27.2d, v21.2s, v12.s[1]    // b.im[8,9]*(a.re+a.im)[8,9].1
+    dup v25.2d, x25                   // a.re[0]*(b.re+b.im)[13]
+    smlsl v27.2d, v18.2s, v5.s[1]     // b.im[6,7]*(a.re+a.im)[10,11].1
+    ldp d29, d31, [sp]                // q[0], q[1]
+    smaddl x5, w24, w28, x15          // a.re[12]*(b.re+b.im)[6] [columns 18 to 23: products]
+    ldp d10, d11, [x3, #24]           // (p+1)[4,5], (p+1)[6,7]
+    add v1.2d, v1.2d, v20.2d
+    add v3.2d, v3.2d, v25.2d
+    smaddl x15, w22, w17, xzr         // a.re[14]*(b.re+b.im)[5] [columns 18 to 23: products]
+    smlsl v27.2d, v26.2s, v0.s[1]     // b.im[4,5]*(a.re+a.im)[12,13].1
+    ldr w17, [x1, #40]                // a.re[10,11].0 [columns 18 to 23: products]
+    add v20.2s, v7.2s, v28.2s
+    ldp d25, d13, [sp, #16]           // q[2], q[3]
+    ldr d14, [x3, #16]                // (p+1)[2,3]
+    smaddl x5, w23, w27, x5           // a.re[11]*(b.re+b.im)[7] [columns 18 to 23: products]
+    zip1 v15.2d, v22.2d, v17.2d
+    fmov x25, d20
+    smaddl x15, w9, w28, x15          // a.re[13]*(b.re+b.im)[6] [columns 18 to 23: products]
+    zip2 v17.2d, v22.2d, v17.2d
+    smlal v1.2d, v29.2s, v10.s[1]     // q[0]*(p+1)[4,5].1
+    smaddl x5, w17, w14, x5           // a.re[10]*(b.re+b.im)[8] [columns 18 to 23: products]
+    add v16.2d, v15.2d, v16.2d
+    smaddl x0, w0, w25, x4            // a.re[0]*(b.re+b.im)[14]
+    smlal v1.2d, v31.2s, v10.s[0]     // q[1]*(p+1)[4,5].0
+    zip1 v20.2d, v9.2d, v27.2d
+    ldr w4, [x1, #36]                 // a.re[8,9].1 [columns 18 to 23: products]
+    smaddl x12, w19, w25, x12         // a.re[1]*(b.re+b.im)[14]
+    smlal v3.2d, v29.2s, v11.s[0]     // q[0]*(p+1)[6,7].0
+    dup v22.2d, x0                    // a.re[0]*(b.re+b.im)[14]
+    smlal v1.2d, v25.2s, v14.s[1]     // q[2]*(p+1)[2,3].1
+    add v17.2d, v20.2d, v17.2d
+    ldr w0, [x1, #32]                 // a.re[8,9].0 [columns 18 to 23: products]
+    ldr d20, [sp, #32]                // q[4]
+    smlal v1.2d, v13.2s, v14.s[0]     // q[3]*(p+1)[2,3].0
+    dup v15.2d, x12                   // a.re[1]*(b.re+b.im)[14]
+    smlal v3.2d, v31.2s, v10.s[1]     // q[1]*(p+1)[4,5].1
+    smaddl x8, w16, w25, x8           // a.re[2]*(b.re+b.im)[14]
+    add v6.2d, v6.2d, v22.2d
+    ldr d22, [x3, #8]                 // (p+1)[0,1]
+    smlal v3.2d, v25.2s, v10.s[0]     // q[2]*(p+1)[4,5].0
+    smlal v3.2d, v13.2s, v14.s[1]     // q[3]*(p+1)[2,3].1
+    add v4.2d, v4.2d, v15.2d
+    dup v15.2d, x8                    // a.re[2]*(b.re+b.im)[14]
+    smlal v6.2d, v29.2s, v11.s[1]     // q[0]*(p+1)[6,7].1
+    smaddl x6, w20, w25, x6           // a.re[3]*(b.re+b.im)[14]
+    smlal v6.2d, v31.2s, v11.s[0]     // q[1]*(p+1)[6,7].0
+    smaddl x8, w24, w27, x15          // a.re[12]*(b.re+b.im)[7] [columns 18 to 23: products]
+    smlal v3.2d, v20.2s, v14.s[0]     // q[4]*(p+1)[2,3].0
+    smaddl x5, w4, w13, x5            // a.re[9]*(b.re+b.im)[9] [columns 18 to 23: products]
+    add v16.2d, v16.2d, v15.2d
+    smlal v1.2d, v20.2s, v22.s[1]     // q[4]*(p+1)[0,1].1
+    smaddl x12, w22, w28, xzr         // a.re[14]*(b.re+b.im)[6] [columns 18 to 23: products]
+    smlal v6.2d, v25.2s, v10.s[1]     // q[2]*(p+1)[4,5].1
+    dup v29.2d, x6                    // a.re[3]*(b.re+b.im)[14]
+    ldr w6, [x1, #24]                 // a.re[6,7].0 [columns 18 to 23: products]
+    smlal v6.2d, v13.2s, v10.s[0]     // q[3]*(p+1)[4,5].0
+    smaddl x8, w23, w14, x8           // a.re[11]*(b.re+b.im)[8] [columns 18 to 23: products]
+    smlal v4.2d, v31.2s, v11.s[1]     // q[1]*(p+1)[6,7].1
+    ldp d31, d15, [sp, #120]          // q[5], q[6]
+    smlal v6.2d, v20.2s, v14.s[1]     // q[4]*(p+1)[2,3].1
+    smaddl x5, w0, w10, x5            // a.re[8]*(b.re+b.im)[10] [columns 18 to 23: products]
+    add v17.2d, v17.2d, v29.2d
+    smlal v4.2d, v25.2s, v11.s[0]     // q[2]*(p+1)[6,7].0
+    smaddl x12, w9, w27, x12          // a.re[13]*(b.re+b.im)[7] [columns 18 to 23: products]
+    smlal v4.2d, v13.2s, v10.s[1]     // q[3]*(p+1)[4,5].1
+    smaddl x8, w17, w13, x8           // a.re[10]*(b.re+b.im)[9] [columns 18 to 23: products]
+    smlal v4.2d, v20.2s, v10.s[0]     // q[4]*(p+1)[4,5].0
+    smaddl x5, w11, w7, x5            // a.re[7]*(b.re+b.im)[11] [columns 18 to 23: products]
+    smlal v1.2d, v31.2s, v22.s[0]     // q[5]*(p+1)[0,1].0
+    smaddl x12, w24, w14, x12         // a.re[12]*(b.re+b.im)[8] [columns 18 to 23: products]
+    smlal v3.2d, v31.2s, v22.s[1]     // q[5]*(p+1)[0,1].1
+    smaddl x8, w4, w10, x8            // a.re[9]*(b.re+b.im)[10] [columns 18 to 23: products]
+    smlal v3.2d, v15.2s, v22.s[0]     // q[6]*(p+1)[0,1].0
+    smaddl x5, w6, w2, x5             // a.re[6]*(b.re+b.im)[12] [columns 18 to 23: products]
+    smlal v6.2d, v31.2s, v14.s[0]     // q[5]*(p+1)[2,3].0
+    smaddl x15, w22, w27, xzr         // a.re[14]*(b.re+b.im)[7] [columns 18 to 23: products]
+    smlal v6.2d, v15.2s, v22.s[1]     // q[6]*(p+1)[0,1].1
+    smaddl x12, w23, w13, x12         // a.re[11]*(b.re+b.im)[9] [columns 18 to 23: products]
+    smlal v16.2d, v25.2s, v11.s[1]    // q[2]*(p+1)[6,7].1
+    ldp d25, d29, [sp, #136]          // q[7], q[8]
+    smlal v4.2d, v31.2s, v14.s[1]     // q[5]*(p+1)[2,3].1
+    smaddl x8, w0, w7, x8             // a.re[8]*(b.re+b.im)[11] [columns 18 to 23: products]
+    smlal v16.2d, v13.2s, v11.s[0]    // q[3]*(p+1)[6,7].0
+    smaddl x15, w9, w14, x15          // a.re[13]*(b.re+b.im)[8] [columns 18 to 23: products]
+    smlal v4.2d, v15.2s, v14.s[0]     // q[6]*(p+1)[2,3].0
+    smaddl x12, w17, w10, x12         // a.re[10]*(b.re+b.im)[10] [columns 18 to 23: products]
+    smlal v16.2d, v20.2s, v10.s[1]    // q[4]*(p+1)[4,5].1
     // columns 18 to 23: products
-    smlal v24.2d, v20.2s, v29.s[1]    // q[11]*(p+1)[2,3].1
-    ldr q8, [sp, #112]                // z0[17] [columns 24 to 29: products]
-    movi v9.2d, #0                    // [columns 24 to 29: products]
-    smlal v6.2d, v17.2s, v25.s[0]     // q[9]*(p+1)[6,7].0
-    xtn v10.2s, v23.2d                // [columns 18 to 23: carry]
-    smlal v24.2d, v28.2s, v29.s[0]    // q[12]*(p+1)[2,3].0
-    ssra v0.2d, v23.2d, #29           // [columns 18 to 23: carry]
-    smlal v6.2d, v11.2s, v21.s[1]     // q[10]*(p+1)[4,5].1
-    sub v23.2d, v9.2d, v15.2d         // [columns 24 to 29: products]
-    smlal v24.2d, v1.2s, v22.s[1]     // q[13]*(p+1)[0,1].1
-    sub v27.2d, v27.2d, v30.2d        // [columns 24 to 29: products]
-    smlal v6.2d, v20.2s, v21.s[0]     // q[11]*(p+1)[4,5].0
-    sub v30.2d, v31.2d, v8.2d         // [columns 24 to 29: products]
-    smlal v24.2d, v5.2s, v22.s[0]     // q[14]*(p+1)[0,1].0
-    xtn v31.2s, v0.2d                 // [columns 18 to 23: carry]
-    smlal v6.2d, v28.2s, v29.s[1]     // q[12]*(p+1)[2,3].1
-    and v2.8b, v2.8b, v16.8b          // [columns 18 to 23: carry]
-    smlal v19.2d, v17.2s, v25.s[1]    // q[9]*(p+1)[6,7].1
-    ldp q17, q8, [sp, #496]           // z0[16], z0[17] [columns 24 to 29: products]
-    smlal v6.2d, v1.2s, v29.s[0]      // q[13]*(p+1)[2,3].0
-    smlal v19.2d, v11.2s, v25.s[0]    // q[10]*(p+1)[6,7].0
-    ssra v24.2d, v0.2d, #29           // [columns 18 to 23: carry]
-    smlal v6.2d, v5.2s, v22.s[1]      // q[14]*(p+1)[0,1].1
-    sub v0.2d, v23.2d, v26.2d         // [columns 24 to 29: products]
-    smlal v19.2d, v20.2s, v21.s[1]    // q[11]*(p+1)[4,5].1
-    sub v7.2d, v9.2d, v7.2d           // [columns 24 to 29: products]
-    smlal v6.2d, v18.2s, v22.s[0]     // q[15]*(p+1)[0,1].0
-    // columns 24 to 29: products
-    sub v17.2d, v27.2d, v17.2d
+    smaddl x8, w11, w2, x8            // a.re[7]*(b.re+b.im)[12]
+    smlal v6.2d, v25.2s, v22.s[0]     // q[7]*(p+1)[0,1].0 [columns 12 to 17: products]
+    smaddl x15, w24, w13, x15         // a.re[12]*(b.re+b.im)[9]
+    smlal v4.2d, v25.2s, v22.s[1]     // q[7]*(p+1)[0,1].1 [columns 12 to 17: products]
+    smaddl x12, w4, w7, x12           // a.re[9]*(b.re+b.im)[11]
+    smlal v16.2d, v31.2s, v10.s[0]    // q[5]*(p+1)[4,5].0 [columns 12 to 17: products]
+    smaddl x14, w22, w14, xzr         // a.re[14]*(b.re+b.im)[8]
+    ldr w16, [x1, #20]                // a.re[4,5].1
+    // columns 12 to 17: products
+    smlal v4.2d, v29.2s, v22.s[0]     // q[8]*(p+1)[0,1].0
     // columns 18 to 23: products
-    smlal v19.2d, v28.2s, v21.s[0]    // q[12]*(p+1)[4,5].0
-    // columns 24 to 29: products
-    sub v23.2d, v30.2d, v8.2d
-    smlal v19.2d, v1.2s, v29.s[1]     // q[13]*(p+1)[2,3].1 [columns 18 to 23: products]
-    sub v7.2d, v7.2d, v12.2d
-    smlal v19.2d, v5.2s, v29.s[0]     // q[14]*(p+1)[2,3].0 [columns 18 to 23: products]
-    smlal v17.2d, v11.2s, v25.s[1]    // q[10]*(p+1)[6,7].1
-    ssra v6.2d, v24.2d, #29           // [columns 18 to 23: carry]
-    smlal v19.2d, v18.2s, v22.s[1]    // q[15]*(p+1)[0,1].1 [columns 18 to 23: products]
-    sub v4.2d, v9.2d, v4.2d
-    smlal v17.2d, v20.2s, v25.s[0]    // q[11]*(p+1)[6,7].0
-    xtn v22.2s, v24.2d                // [columns 18 to 23: carry]
-    smlal v17.2d, v28.2s, v21.s[1]    // q[12]*(p+1)[4,5].1
-    sub v3.2d, v4.2d, v3.2d
-    smlal v17.2d, v1.2s, v21.s[0]     // q[13]*(p+1)[4,5].0
-    xtn v4.2s, v6.2d                  // [columns 18 to 23: carry]
-    smlal v17.2d, v5.2s, v29.s[1]     // q[14]*(p+1)[2,3].1
-    ssra v19.2d, v6.2d, #29           // [columns 18 to 23: carry]
-    smlal v23.2d, v20.2s, v25.s[1]    // q[11]*(p+1)[6,7].1
-    and v6.8b, v10.8b, v16.8b         // [columns 18 to 23: carry]
-    smlal v17.2d, v18.2s, v29.s[0]    // q[15]*(p+1)[2,3].0
-    and v20.8b, v31.8b, v16.8b        // [columns 18 to 23: carry]
-    smlal v23.2d, v28.2s, v25.s[0]    // q[12]*(p+1)[6,7].0
-    and v22.8b, v22.8b, v16.8b        // [columns 18 to 23: carry]
-    smlal v23.2d, v1.2s, v21.s[1]     // q[13]*(p+1)[4,5].1
-    xtn v24.2s, v19.2d                // [columns 18 to 23: carry]
-    smlal v23.2d, v5.2s, v21.s[0]     // q[14]*(p+1)[4,5].0
-    and v4.8b, v4.8b, v16.8b          // [columns 18 to 23: carry]
-    smlal v23.2d, v18.2s, v29.s[1]    // q[15]*(p+1)[2,3].1
-    ssra v17.2d, v19.2d, #29          // [columns 24 to 29: carry]
-    smlal v0.2d, v28.2s, v25.s[1]     // q[12]*(p+1)[6,7].1
-    and v19.8b, v24.8b, v16.8b        // [columns 18 to 23: carry]
-    smlal v0.2d, v1.2s, v25.s[0]      // q[13]*(p+1)[6,7].0
-    zip1 v24.2s, v2.2s, v6.2s         // [columns 18 to 23: carry]
-    smlal v0.2d, v5.2s, v21.s[1]      // q[14]*(p+1)[4,5].1
-    zip2 v2.2s, v2.2s, v6.2s          // [columns 18 to 23: carry]
-    smlal v0.2d, v18.2s, v21.s[0]     // q[15]*(p+1)[4,5].0
-    // columns 24 to 29: carry
-    ssra v23.2d, v17.2d, #29
-    // columns 24 to 29: products
-    smlal v7.2d, v1.2s, v25.s[1]      // q[13]*(p+1)[6,7].1
-    xtn v1.2s, v17.2d                 // [columns 24 to 29: carry]
-    smlal v7.2d, v5.2s, v25.s[0]      // q[14]*(p+1)[6,7].0
-    zip1 v6.2s, v20.2s, v22.2s        // [columns 18 to 23: carry]
-    smlal v7.2d, v18.2s, v21.s[1]     // q[15]*(p+1)[4,5].1
-    // columns 24 to 29: carry
-    and v1.8b, v1.8b, v16.8b
-    ssra v0.2d, v23.2d, #29
-    smlal v3.2d, v5.2s, v25.s[1]      // q[14]*(p+1)[6,7].1 [columns 24 to 29: products]
-    smlal v3.2d, v18.2s, v25.s[0]     // q[15]*(p+1)[6,7].0 [columns 24 to 29: products]
-    xtn v5.2s, v23.2d
-    smull v17.2d, v18.2s, v25.s[1]    // q[15]*(p+1)[6,7].1 [columns 24 to 29: products]
-    zip2 v18.2s, v20.2s, v22.2s       // [columns 18 to 23: carry]
-    and v5.8b, v5.8b, v16.8b
-    zip1 v20.2s, v4.2s, v19.2s        // [columns 18 to 23: carry]
-    ssra v7.2d, v0.2d, #29
-    xtn v0.2s, v0.2d
-    zip2 v4.2s, v4.2s, v19.2s         // [columns 18 to 23: carry]
-    zip1 v19.2s, v1.2s, v5.2s
-    and v0.8b, v0.8b, v16.8b
-    zip2 v1.2s, v1.2s, v5.2s
-    stp d24, d6, [x0, #72]            // out.im[2,3], out.im[4,5]
-    xtn v5.2s, v7.2d
-    stp d2, d18, [x0, #8]             // out.re[2,3], out.re[4,5]
-    and v2.8b, v5.8b, v16.8b
-    ssra v3.2d, v7.2d, #29
-    str d20, [x0, #88]                // out.im[6,7]
-    zip1 v5.2s, v0.2s, v2.2s
-    zip2 v0.2s, v0.2s, v2.2s
-    str d4, [x0, #24]                 // out.re[6,7]
-    movi v2.2d, #0                    // [columns 30 to 30: carry]
-    movi v4.2d, #0                    // [columns 30 to 30: carry]
-    ssra v17.2d, v3.2d, #29
+    smaddl x8, w6, w26, x8            // a.re[6]*(b.re+b.im)[13]
+    // columns 12 to 17: products
+    smlal v17.2d, v13.2s, v11.s[1]    // q[3]*(p+1)[6,7].1
+    ldr q13, [sp, #48]                // column with its carry [columns 12 to 17: quotient digits]
+    smaddl x15, w23, w10, x15         // a.re[11]*(b.re+b.im)[10] [columns 18 to 23: products]
+    smlal v16.2d, v15.2s, v14.s[1]    // q[6]*(p+1)[2,3].1
+    // columns 18 to 23: products
+    smaddl x12, w0, w2, x12           // a.re[8]*(b.re+b.im)[12]
+    // columns 12 to 17: products
+    smlal v17.2d, v20.2s, v11.s[0]    // q[4]*(p+1)[6,7].0
+    // columns 18 to 23: products
+    smaddl x5, w16, w26, x5           // a.re[5]*(b.re+b.im)[13]
+    // columns 12 to 17: products
+    smlal v16.2d, v25.2s, v14.s[0]    // q[7]*(p+1)[2,3].0
+    // columns 18 to 23: products
+    smaddl x14, w9, w13, x14          // a.re[13]*(b.re+b.im)[9]
+    smlal v17.2d, v31.2s, v10.s[1]    // q[5]*(p+1)[4,5].1 [columns 12 to 17: products]
+    smaddl x15, w17, w7, x15          // a.re[10]*(b.re+b.im)[11]
+    ssra v1.2d, v13.2d, #29           // [columns 12 to 17: quotient digits]
+    // columns 12 to 17: products
+    smlal v16.2d, v29.2s, v22.s[1]    // q[8]*(p+1)[0,1].1
+    smaddl x14, w24, w10, x14         // a.re[12]*(b.re+b.im)[10] [columns 18 to 23: products]
+    smlal v17.2d, v15.2s, v10.s[0]    // q[6]*(p+1)[4,5].0
+    smaddl x15, w4, w2, x15           // a.re[9]*(b.re+b.im)[12] [columns 18 to 23: products]
+    ldr d13, [x3]                     // mask of 29 and 29 bits [columns 12 to 17: quotient digits]
+    smlal v17.2d, v25.2s, v14.s[1]    // q[7]*(p+1)[2,3].1
+    // columns 18 to 23: products
+    smaddl x14, w23, w7, x14          // a.re[11]*(b.re+b.im)[11]
+    smlal v17.2d, v29.2s, v14.s[0]    // q[8]*(p+1)[2,3].0 [columns 12 to 17: products]
+    ldp d25, d29, [sp, #152]          // q[9], q[10] [columns 12 to 17: products]
+    smaddl x13, w22, w13, xzr         // a.re[14]*(b.re+b.im)[9]
+    ssra v3.2d, v1.2d, #29            // [columns 12 to 17: quotient digits]
+    ldr w1, [x1, #16]                 // a.re[4,5].0
+    xtn v1.2s, v1.2d                  // [columns 12 to 17: quotient digits]
+    smaddl x8, w16, w25, x8           // a.re[5]*(b.re+b.im)[14]
+    smaddl x12, w11, w26, x12         // a.re[7]*(b.re+b.im)[13]
+    and v1.8b, v1.8b, v13.8b          // [columns 12 to 17: quotient digits]
+    smaddl x15, w0, w26, x15          // a.re[8]*(b.re+b.im)[13]
+    ssra v6.2d, v3.2d, #29            // [columns 12 to 17: quotient digits]
+    smlal v16.2d, v25.2s, v22.s[0]    // q[9]*(p+1)[0,1].0 [columns 12 to 17: products]
+    smaddl x1, w1, w25, x5            // a.re[4]*(b.re+b.im)[14]
+    smlal v17.2d, v25.2s, v22.s[1]    // q[9]*(p+1)[0,1].1 [columns 12 to 17: products]
+    smaddl x5, w6, w25, x12           // a.re[6]*(b.re+b.im)[14]
+    // columns 12 to 17: quotient digits
     xtn v3.2s, v3.2d
-    stp d19, d5, [x0, #96]            // out.im[8,9], out.im[10,11]
-    and v3.8b, v3.8b, v16.8b
-    stp d1, d0, [x0, #32]             // out.re[8,9], out.re[10,11]
-    xtn v0.2s, v17.2d
+    smlal v17.2d, v29.2s, v22.s[0]    // q[10]*(p+1)[0,1].0 [columns 12 to 17: products]
+    // columns 18 to 23: products
+    smaddl x6, w17, w2, x14           // a.re[10]*(b.re+b.im)[12]
+    smaddl x11, w11, w25, x15         // a.re[7]*(b.re+b.im)[14]
+    and v3.8b, v3.8b, v13.8b          // [columns 12 to 17: quotient digits]
+    smaddl x12, w9, w10, x13          // a.re[13]*(b.re+b.im)[10]
+    ssra v4.2d, v6.2d, #29            // [columns 12 to 17: quotient digits]
+    xtn v6.2s, v6.2d                  // [columns 12 to 17: quotient digits]
+    smaddl x6, w4, w26, x6            // a.re[9]*(b.re+b.im)[13]
+    smaddl x12, w24, w7, x12          // a.re[12]*(b.re+b.im)[11]
+    ldr d22, [sp, #96]                // (a.im-a.re)[8,9]
+    ldp d25, d29, [sp, #80]           // (a.im-a.re)[4,5], (a.im-a.re)[6,7]
+    smaddl x0, w0, w25, x6            // a.re[8]*(b.re+b.im)[14]
+    ssra v16.2d, v4.2d, #29           // [columns 12 to 17: carry]
+    smaddl x6, w23, w2, x12           // a.re[11]*(b.re+b.im)[12]
+    // columns 12 to 17: quotient digits
+    xtn v4.2s, v4.2d
+    ldr x12, [sp, #168]               // out
+    smaddl x10, w22, w10, xzr         // a.re[14]*(b.re+b.im)[10] [columns 24 to 29: products]
+    and v6.8b, v6.8b, v13.8b
+    // columns 18 to 23: products
+    smaddl x6, w17, w26, x6           // a.re[10]*(b.re+b.im)[13]
+    and v4.8b, v4.8b, v13.8b          // [columns 12 to 17: quotient digits]
+    smull v14.2d, v7.2s, v22.s[0]     // b.re[14,15]*(a.im-a.re)[8,9].0
+    smaddl x10, w9, w7, x10           // a.re[13]*(b.re+b.im)[11] [columns 24 to 29: products]
+    ssra v17.2d, v16.2d, #29          // [columns 12 to 17: carry]
+    smaddl x4, w4, w25, x6            // a.re[9]*(b.re+b.im)[14]
+    str d4, [sp]                      // spill q[15] [columns 12 to 17: quotient digits]
+    smull v4.2d, v7.2s, v25.s[0]      // b.re[14,15]*(a.im-a.re)[4,5].0
+    smaddl x6, w24, w2, x10           // a.re[12]*(b.re+b.im)[12] [columns 24 to 29: products]
+    xtn v16.2s, v16.2d                // [columns 12 to 17: carry]
+    smlal v4.2d, v30.2s, v29.s[0]     // b.re[12,13]*(a.im-a.re)[6,7].0
+    // columns 24 to 29: products
+    smaddl x7, w22, w7, xzr           // a.re[14]*(b.re+b.im)[11]
+    smull v25.2d, v7.2s, v25.s[1]     // b.re[14,15]*(a.im-a.re)[4,5].1 [columns 18 to 23: products]
+    smaddl x6, w23, w26, x6           // a.re[11]*(b.re+b.im)[13]
+    and v16.8b, v16.8b, v13.8b        // [columns 12 to 17: carry]
+    smlal v25.2d, v30.2s, v29.s[1]    // b.re[12,13]*(a.im-a.re)[6,7].1 [columns 18 to 23: products]
+    str q17, [sp, #48]                // spill column with its carry [columns 12 to 17: carry]
+    smaddl x7, w9, w2, x7             // a.re[13]*(b.re+b.im)[12]
+    smaddl x6, w17, w25, x6           // a.re[10]*(b.re+b.im)[14]
+    xtn v17.2s, v17.2d                // [columns 12 to 17: carry]
+    smaddl x7, w24, w26, x7           // a.re[12]*(b.re+b.im)[13]
+    smaddl x2, w22, w2, xzr           // a.re[14]*(b.re+b.im)[12]
+    and v17.8b, v17.8b, v13.8b        // [columns 12 to 17: carry]
+    smaddl x7, w23, w25, x7           // a.re[11]*(b.re+b.im)[14]
+    smaddl x2, w9, w26, x2            // a.re[13]*(b.re+b.im)[13]
+    zip1 v13.2s, v16.2s, v17.2s       // [columns 12 to 17: carry]
+    zip2 v16.2s, v16.2s, v17.2s       // [columns 12 to 17: carry]
+    smull v17.2d, v7.2s, v29.s[0]     // b.re[14,15]*(a.im-a.re)[6,7].0 [columns 18 to 23: products]
+    smaddl x10, w22, w26, xzr         // a.re[14]*(b.re+b.im)[13]
+    // columns 18 to 23: products
+    smlal v17.2d, v30.2s, v22.s[0]    // b.re[12,13]*(a.im-a.re)[8,9].0
+    smaddl x2, w24, w25, x2           // a.re[12]*(b.re+b.im)[14] [columns 24 to 29: products]
+    str d13, [x12, #64]               // out.im[0,1]
+    smull v29.2d, v7.2s, v29.s[1]     // b.re[14,15]*(a.im-a.re)[6,7].1
+    smaddl x9, w9, w25, x10           // a.re[13]*(b.re+b.im)[14] [columns 24 to 29: products]
+    str d16, [x12]                    // out.re[0,1]
+    ldp d16, d13, [x21, #32]          // b.re[8,9], b.re[10,11]
+    smlal v29.2d, v30.2s, v22.s[1]    // b.re[12,13]*(a.im-a.re)[8,9].1
+    smull v7.2d, v7.2s, v22.s[1]      // b.re[14,15]*(a.im-a.re)[8,9].1
+    smaddl x10, w22, w25, xzr         // a.re[14]*(b.re+b.im)[14] [columns 24 to 29: products]
+    smlal v4.2d, v13.2s, v22.s[0]     // b.re[10,11]*(a.im-a.re)[8,9].0
+    zip2 v27.2d, v9.2d, v27.2d
+    ldr d9, [sp, #104]                // (a.im-a.re)[10,11]
+    smlal v25.2d, v13.2s, v22.s[1]    // b.re[10,11]*(a.im-a.re)[8,9].1
+    movi v22.2d, #0
+    smlsl v22.2d, v28.2s, v23.s[0]    // b.im[14,15]*(a.re+a.im)[4,5].0
+    smlsl v22.2d, v24.2s, v8.s[0]     // b.im[12,13]*(a.re+a.im)[6,7].0
+    smlsl v22.2d, v19.2s, v12.s[0]    // b.im[10,11]*(a.re+a.im)[8,9].0
+    smlal v4.2d, v16.2s, v9.s[0]      // b.re[8,9]*(a.im-a.re)[10,11].0
+    smlsl v22.2d, v21.2s, v5.s[0]     // b.im[8,9]*(a.re+a.im)[10,11].0
+    smlsl v22.2d, v18.2s, v0.s[0]     // b.im[6,7]*(a.re+a.im)[12,13].0
+    smlsl v22.2d, v26.2s, v2.s[0]     // b.im[4,5]*(a.re+a.im)[14,15].0
+    ldr d26, [x21, #24]               // b.re[6,7]
+    smlal v25.2d, v16.2s, v9.s[1]     // b.re[8,9]*(a.im-a.re)[10,11].1
+    smlal v17.2d, v13.2s, v9.s[0]     // b.re[10,11]*(a.im-a.re)[10,11].0
+    smlal v29.2d, v13.2s, v9.s[1]     // b.re[10,11]*(a.im-a.re)[10,11].1
+    smlal v14.2d, v30.2s, v9.s[0]     // b.re[12,13]*(a.im-a.re)[10,11].0
+    smlal v7.2d, v30.2s, v9.s[1]      // b.re[12,13]*(a.im-a.re)[10,11].1
+    ldr d30, [sp, #64]                // (a.im-a.re)[12,13]
+    movi v9.2d, #0
+    smlsl v9.2d, v28.2s, v23.s[1]     // b.im[14,15]*(a.re+a.im)[4,5].1
+    ldr d23, [x21, #16]               // b.re[4,5]
+    smlsl v9.2d, v24.2s, v8.s[1]      // b.im[12,13]*(a.re+a.im)[6,7].1
+    smlsl v9.2d, v19.2s, v12.s[1]     // b.im[10,11]*(a.re+a.im)[8,9].1
+    smlal v4.2d, v26.2s, v30.s[0]     // b.re[6,7]*(a.im-a.re)[12,13].0
+    smlsl v9.2d, v21.2s, v5.s[1]      // b.im[8,9]*(a.re+a.im)[10,11].1
+    smlal v25.2d, v26.2s, v30.s[1]    // b.re[6,7]*(a.im-a.re)[12,13].1
+    smlsl v9.2d, v18.2s, v0.s[1]      // b.im[6,7]*(a.re+a.im)[12,13].1
+    smlal v17.2d, v16.2s, v30.s[0]    // b.re[8,9]*(a.im-a.re)[12,13].0
+    smlal v29.2d, v16.2s, v30.s[1]    // b.re[8,9]*(a.im-a.re)[12,13].1
+    smlal v14.2d, v13.2s, v30.s[0]    // b.re[10,11]*(a.im-a.re)[12,13].0
+    smlal v7.2d, v13.2s, v30.s[1]     // b.re[10,11]*(a.im-a.re)[12,13].1
+    ldr d30, [sp, #72]                // (a.im-a.re)[14,15]
+    movi v13.2d, #0
+    smlsl v13.2d, v28.2s, v8.s[0]     // b.im[14,15]*(a.re+a.im)[6,7].0
+    smlsl v13.2d, v24.2s, v12.s[0]    // b.im[12,13]*(a.re+a.im)[8,9].0
+    smlsl v13.2d, v19.2s, v5.s[0]     // b.im[10,11]*(a.re+a.im)[10,11].0
+    smlal v4.2d, v23.2s, v30.s[0]     // b.re[4,5]*(a.im-a.re)[14,15].0
+    dup v23.2d, x1                    // a.re[4]*(b.re+b.im)[14]
+    smlsl v13.2d, v21.2s, v0.s[0]     // b.im[8,9]*(a.re+a.im)[12,13].0
+    smlal v17.2d, v26.2s, v30.s[0]    // b.re[6,7]*(a.im-a.re)[14,15].0
+    movi v26.2d, #0
+    smlsl v13.2d, v18.2s, v2.s[0]     // b.im[6,7]*(a.re+a.im)[14,15].0
+    zip1 v18.2d, v25.2d, v9.2d
+    smlsl v26.2d, v28.2s, v8.s[1]     // b.im[14,15]*(a.re+a.im)[6,7].1
+    zip1 v8.2d, v4.2d, v22.2d
+    zip2 v4.2d, v4.2d, v22.2d
+    dup v22.2d, x8                    // a.re[5]*(b.re+b.im)[14]
+    smlsl v26.2d, v24.2s, v12.s[1]    // b.im[12,13]*(a.re+a.im)[8,9].1
+    add v27.2d, v8.2d, v27.2d
+    movi v8.2d, #0
+    add v4.2d, v18.2d, v4.2d
+    smlsl v26.2d, v19.2s, v5.s[1]     // b.im[10,11]*(a.re+a.im)[10,11].1
+    dup v18.2d, x5                    // a.re[6]*(b.re+b.im)[14]
+    add v23.2d, v27.2d, v23.2d
+    smlsl v26.2d, v21.2s, v0.s[1]     // b.im[8,9]*(a.re+a.im)[12,13].1
+    dup v27.2d, x11                   // a.re[7]*(b.re+b.im)[14]
+    zip2 v25.2d, v25.2d, v9.2d
+    zip1 v9.2d, v17.2d, v13.2d
+    smlal v23.2d, v20.2s, v11.s[1]    // q[4]*(p+1)[6,7].1
+    add v4.2d, v4.2d, v22.2d
+    dup v20.2d, x0                    // a.re[8]*(b.re+b.im)[14]
+    smlsl v8.2d, v28.2s, v12.s[0]     // b.im[14,15]*(a.re+a.im)[8,9].0
+    add v22.2d, v9.2d, v25.2d
+    dup v25.2d, x4                    // a.re[9]*(b.re+b.im)[14]
+    smlsl v8.2d, v24.2s, v5.s[0]      // b.im[12,13]*(a.re+a.im)[10,11].0
+    zip2 v17.2d, v17.2d, v13.2d
+    smlsl v8.2d, v19.2s, v0.s[0]      // b.im[10,11]*(a.re+a.im)[12,13].0
+    zip1 v9.2d, v29.2d, v26.2d
+    smlal v14.2d, v16.2s, v30.s[0]    // b.re[8,9]*(a.im-a.re)[14,15].0
+    ldp d16, d30, [sp, #136]          // q[7], q[8]
+    smlal v23.2d, v31.2s, v11.s[0]    // q[5]*(p+1)[6,7].0
+    add v18.2d, v22.2d, v18.2d
+    smlal v23.2d, v15.2s, v10.s[1]    // q[6]*(p+1)[4,5].1
+    movi v22.2d, #0
+    smlal v4.2d, v31.2s, v11.s[1]     // q[5]*(p+1)[6,7].1
+    ldp d31, d13, [x3, #8]            // (p+1)[0,1], (p+1)[2,3]
+    smlal v4.2d, v15.2s, v11.s[0]     // q[6]*(p+1)[6,7].0
+    add v17.2d, v9.2d, v17.2d
+    smlal v23.2d, v16.2s, v10.s[0]    // q[7]*(p+1)[4,5].0
+    zip2 v26.2d, v29.2d, v26.2d
+    ldp d29, d9, [sp, #152]           // q[9], q[10]
+    smlsl v8.2d, v21.2s, v2.s[0]      // b.im[8,9]*(a.re+a.im)[14,15].0
+    smlal v4.2d, v16.2s, v10.s[1]     // q[7]*(p+1)[4,5].1
+    add v17.2d, v17.2d, v27.2d
+    smlal v23.2d, v30.2s, v13.s[1]    // q[8]*(p+1)[2,3].1
+    smlal v4.2d, v30.2s, v10.s[0]     // q[8]*(p+1)[4,5].0
+    smlal v18.2d, v15.2s, v11.s[1]    // q[6]*(p+1)[6,7].1
+    zip1 v21.2d, v14.2d, v8.2d
+    smlal v23.2d, v29.2s, v13.s[0]    // q[9]*(p+1)[2,3].0
+    zip2 v27.2d, v14.2d, v8.2d
+    smlsl v22.2d, v28.2s, v12.s[1]    // b.im[14,15]*(a.re+a.im)[8,9].1
+    add v21.2d, v21.2d, v26.2d
+    smlal v23.2d, v9.2s, v31.s[1]     // q[10]*(p+1)[0,1].1
+    smlal v4.2d, v29.2s, v13.s[1]     // q[9]*(p+1)[2,3].1
+    add v20.2d, v21.2d, v20.2d
+    smlal v18.2d, v16.2s, v11.s[0]    // q[7]*(p+1)[6,7].0
+    smlsl v22.2d, v24.2s, v5.s[1]     // b.im[12,13]*(a.re+a.im)[10,11].1
+    ldr d21, [sp, #176]               // q[11]
+    smlal v4.2d, v9.2s, v13.s[0]      // q[10]*(p+1)[2,3].0
+    smlal v18.2d, v30.2s, v10.s[1]    // q[8]*(p+1)[4,5].1
+    smlsl v22.2d, v19.2s, v0.s[1]     // b.im[10,11]*(a.re+a.im)[12,13].1
+    ldr d26, [sp]                     // q[15]
+    smlal v18.2d, v29.2s, v10.s[0]    // q[9]*(p+1)[4,5].0
+    smlal v23.2d, v21.2s, v31.s[0]    // q[11]*(p+1)[0,1].0
+    smlal v4.2d, v21.2s, v31.s[1]     // q[11]*(p+1)[0,1].1
+    smlal v4.2d, v1.2s, v31.s[0]      // q[12]*(p+1)[0,1].0
+    zip1 v8.2d, v7.2d, v22.2d
+    smlal v17.2d, v16.2s, v11.s[1]    // q[7]*(p+1)[6,7].1
+    smlal v18.2d, v9.2s, v13.s[1]     // q[10]*(p+1)[2,3].1
+    add v16.2d, v8.2d, v27.2d
+    ldr q27, [sp, #48]                // column with its carry [columns 18 to 23: carry]
+    smlal v17.2d, v30.2s, v11.s[0]    // q[8]*(p+1)[6,7].0
+    ldr d8, [x3]                      // mask of 29 and 29 bits [columns 18 to 23: carry]
+    smlal v18.2d, v21.2s, v13.s[0]    // q[11]*(p+1)[2,3].0
+    add v16.2d, v16.2d, v25.2d
+    smlal v17.2d, v29.2s, v10.s[1]    // q[9]*(p+1)[4,5].1
+    smlal v18.2d, v1.2s, v31.s[1]     // q[12]*(p+1)[0,1].1
+    ssra v23.2d, v27.2d, #29          // [columns 18 to 23: carry]
+    smlal v17.2d, v9.2s, v10.s[0]     // q[10]*(p+1)[4,5].0
+    smlal v18.2d, v3.2s, v31.s[0]     // q[13]*(p+1)[0,1].0
+    smlal v20.2d, v30.2s, v11.s[1]    // q[8]*(p+1)[6,7].1
+    ldp d25, d27, [x21, #48]          // b.re[12,13], b.re[14,15] [columns 24 to 29: products]
+    ldr d30, [sp, #104]               // (a.im-a.re)[10,11] [columns 24 to 29: products]
+    smlal v17.2d, v21.2s, v13.s[1]    // q[11]*(p+1)[2,3].1
+    ldp d12, d14, [sp, #64]           // (a.im-a.re)[12,13], (a.im-a.re)[14,15] [columns 24 to 29: products]
+    // columns 18 to 23: carry
+    ssra v4.2d, v23.2d, #29
+    smlal v20.2d, v29.2s, v11.s[0]    // q[9]*(p+1)[6,7].0 [columns 18 to 23: products]
+    xtn v23.2s, v23.2d
+    smlal v17.2d, v1.2s, v13.s[0]     // q[12]*(p+1)[2,3].0 [columns 18 to 23: products]
+    smlal v20.2d, v9.2s, v10.s[1]     // q[10]*(p+1)[4,5].1 [columns 18 to 23: products]
+    and v23.8b, v23.8b, v8.8b
+    smull v15.2d, v27.2s, v30.s[0]    // b.re[14,15]*(a.im-a.re)[10,11].0 [columns 24 to 29: products]
+    ssra v18.2d, v4.2d, #29
+    smlal v15.2d, v25.2s, v12.s[0]    // b.re[12,13]*(a.im-a.re)[12,13].0 [columns 24 to 29: products]
+    xtn v4.2s, v4.2d
+    // columns 18 to 23: products
+    smlal v17.2d, v3.2s, v31.s[1]     // q[13]*(p+1)[0,1].1
+    smlal v20.2d, v21.2s, v10.s[0]    // q[11]*(p+1)[4,5].0
+    and v4.8b, v4.8b, v8.8b           // [columns 18 to 23: carry]
+    smlal v17.2d, v6.2s, v31.s[0]     // q[14]*(p+1)[0,1].0
+    smlal v20.2d, v1.2s, v13.s[1]     // q[12]*(p+1)[2,3].1
+    smull v30.2d, v27.2s, v30.s[1]    // b.re[14,15]*(a.im-a.re)[10,11].1 [columns 24 to 29: products]
+    smlal v16.2d, v29.2s, v11.s[1]    // q[9]*(p+1)[6,7].1
+    // columns 18 to 23: carry
+    xtn v29.2s, v18.2d
+    smlal v20.2d, v3.2s, v13.s[0]     // q[13]*(p+1)[2,3].0 [columns 18 to 23: products]
+    ssra v17.2d, v18.2d, #29
+    smlal v30.2d, v25.2s, v12.s[1]    // b.re[12,13]*(a.im-a.re)[12,13].1 [columns 24 to 29: products]
+    and v18.8b, v29.8b, v8.8b
+    // columns 18 to 23: products
+    smlal v16.2d, v9.2s, v11.s[0]     // q[10]*(p+1)[6,7].0
+    zip1 v29.2s, v23.2s, v4.2s        // [columns 18 to 23: carry]
+    smlal v20.2d, v6.2s, v31.s[1]     // q[14]*(p+1)[0,1].1
+    zip2 v4.2s, v23.2s, v4.2s         // [columns 18 to 23: carry]
+    smlal v16.2d, v21.2s, v10.s[1]    // q[11]*(p+1)[4,5].1
+    xtn v23.2s, v17.2d                // [columns 18 to 23: carry]
+    smlal v20.2d, v26.2s, v31.s[0]    // q[15]*(p+1)[0,1].0
+    smlal v16.2d, v1.2s, v10.s[0]     // q[12]*(p+1)[4,5].0
+    zip2 v7.2d, v7.2d, v22.2d         // [columns 24 to 29: products]
+    ldr d22, [x21, #40]               // b.re[10,11] [columns 24 to 29: products]
+    smlal v16.2d, v3.2s, v13.s[1]     // q[13]*(p+1)[2,3].1
+    // columns 18 to 23: carry
+    and v23.8b, v23.8b, v8.8b
+    smlal v16.2d, v6.2s, v13.s[0]     // q[14]*(p+1)[2,3].0 [columns 18 to 23: products]
+    smlal v16.2d, v26.2s, v31.s[1]    // q[15]*(p+1)[0,1].1 [columns 18 to 23: products]
+    ssra v20.2d, v17.2d, #29
+    // columns 24 to 29: products
+    dup v17.2d, x6                    // a.re[10]*(b.re+b.im)[14]
+    zip1 v31.2s, v18.2s, v23.2s       // [columns 18 to 23: carry]
+    zip2 v18.2s, v18.2s, v23.2s       // [columns 18 to 23: carry]
+    dup v23.2d, x7                    // a.re[11]*(b.re+b.im)[14]
+    smlal v15.2d, v22.2s, v14.s[0]    // b.re[10,11]*(a.im-a.re)[14,15].0
+    movi v22.2d, #0
+    stp d29, d31, [x12, #72]          // out.im[2,3], out.im[4,5]
+    smlsl v22.2d, v28.2s, v5.s[0]     // b.im[14,15]*(a.re+a.im)[10,11].0
+    dup v29.2d, x2                    // a.re[12]*(b.re+b.im)[14]
+    smlsl v22.2d, v24.2s, v0.s[0]     // b.im[12,13]*(a.re+a.im)[12,13].0
+    movi v31.2d, #0
+    smlsl v22.2d, v19.2s, v2.s[0]     // b.im[10,11]*(a.re+a.im)[14,15].0
+    movi v19.2d, #0
+    smlsl v31.2d, v28.2s, v5.s[1]     // b.im[14,15]*(a.re+a.im)[10,11].1
+    movi v5.2d, #0
+    smlsl v31.2d, v24.2s, v0.s[1]     // b.im[12,13]*(a.re+a.im)[12,13].1
+    ssra v16.2d, v20.2d, #29          // [columns 18 to 23: carry]
+    smlsl v19.2d, v28.2s, v0.s[0]     // b.im[14,15]*(a.re+a.im)[12,13].0
+    xtn v20.2s, v20.2d                // [columns 18 to 23: carry]
+    smlsl v19.2d, v24.2s, v2.s[0]     // b.im[12,13]*(a.re+a.im)[14,15].0
+    zip1 v24.2d, v15.2d, v22.2d
+    zip2 v22.2d, v15.2d, v22.2d
+    smull v15.2d, v27.2s, v12.s[0]    // b.re[14,15]*(a.im-a.re)[12,13].0
+    add v7.2d, v24.2d, v7.2d
+    zip1 v24.2d, v30.2d, v31.2d
+    smlal v15.2d, v25.2s, v14.s[0]    // b.re[12,13]*(a.im-a.re)[14,15].0
+    zip2 v25.2d, v30.2d, v31.2d
+    dup v30.2d, x9                    // a.re[13]*(b.re+b.im)[14]
+    add v7.2d, v7.2d, v17.2d
+    add v17.2d, v24.2d, v22.2d
+    smull v22.2d, v27.2s, v12.s[1]    // b.re[14,15]*(a.im-a.re)[12,13].1
+    movi v24.2d, #0
+    add v17.2d, v17.2d, v23.2d
+    smlsl v5.2d, v28.2s, v0.s[1]      // b.im[14,15]*(a.re+a.im)[12,13].1
+    zip1 v0.2d, v15.2d, v19.2d
+    zip2 v19.2d, v15.2d, v19.2d
+    smull v23.2d, v27.2s, v14.s[0]    // b.re[14,15]*(a.im-a.re)[14,15].0
+    movi v27.2d, #0
+    add v0.2d, v0.2d, v25.2d
+    smlsl v24.2d, v28.2s, v2.s[0]     // b.im[14,15]*(a.re+a.im)[14,15].0
+    zip1 v2.2d, v22.2d, v5.2d
+    zip2 v5.2d, v22.2d, v5.2d
+    add v0.2d, v0.2d, v29.2d
+    zip1 v22.2d, v27.2d, v27.2d
+    add v2.2d, v2.2d, v19.2d
+    xtn v19.2s, v16.2d                // [columns 18 to 23: carry]
+    zip1 v25.2d, v23.2d, v24.2d
+    zip2 v23.2d, v23.2d, v24.2d
+    add v2.2d, v2.2d, v30.2d
+    and v20.8b, v20.8b, v8.8b         // [columns 18 to 23: carry]
+    add v5.2d, v25.2d, v5.2d
+    add v22.2d, v22.2d, v23.2d
+    and v19.8b, v19.8b, v8.8b         // [columns 18 to 23: carry]
+    stp d4, d18, [x12, #8]            // out.re[2,3], out.re[4,5]
+    smlal v7.2d, v9.2s, v11.s[1]      // q[10]*(p+1)[6,7].1
+    dup v4.2d, x10                    // a.re[14]*(b.re+b.im)[14]
+    smlal v7.2d, v21.2s, v11.s[0]     // q[11]*(p+1)[6,7].0
+    zip1 v18.2s, v20.2s, v19.2s       // [columns 18 to 23: carry]
+    smlal v7.2d, v1.2s, v10.s[1]      // q[12]*(p+1)[4,5].1
+    zip2 v19.2s, v20.2s, v19.2s       // [columns 18 to 23: carry]
+    smlal v7.2d, v3.2s, v10.s[0]      // q[13]*(p+1)[4,5].0
+    add v4.2d, v5.2d, v4.2d
+    smlal v17.2d, v21.2s, v11.s[1]    // q[11]*(p+1)[6,7].1
+    str d18, [x12, #88]               // out.im[6,7]
+    smlal v17.2d, v1.2s, v11.s[0]     // q[12]*(p+1)[6,7].0
+    str d19, [x12, #24]               // out.re[6,7]
+    smlal v7.2d, v6.2s, v13.s[1]      // q[14]*(p+1)[2,3].1
+    movi v5.2d, #0                    // [columns 30 to 30: carry]
+    smlal v7.2d, v26.2s, v13.s[0]     // q[15]*(p+1)[2,3].0
+    movi v18.2d, #0                   // [columns 30 to 30: carry]
+    smlal v17.2d, v3.2s, v10.s[1]     // q[13]*(p+1)[4,5].1
+    smlal v17.2d, v6.2s, v10.s[0]     // q[14]*(p+1)[4,5].0
+    smlal v17.2d, v26.2s, v13.s[1]    // q[15]*(p+1)[2,3].1
+    ssra v7.2d, v16.2d, #29           // [columns 24 to 29: carry]
+    smlal v0.2d, v1.2s, v11.s[1]      // q[12]*(p+1)[6,7].1
+    smlal v0.2d, v3.2s, v11.s[0]      // q[13]*(p+1)[6,7].0
+    smlal v0.2d, v6.2s, v10.s[1]      // q[14]*(p+1)[4,5].1
+    smlal v0.2d, v26.2s, v10.s[0]     // q[15]*(p+1)[4,5].0
+    ssra v17.2d, v7.2d, #29           // [columns 24 to 29: carry]
+    smlal v2.2d, v3.2s, v11.s[1]      // q[13]*(p+1)[6,7].1
+    smlal v2.2d, v6.2s, v11.s[0]      // q[14]*(p+1)[6,7].0
+    xtn v1.2s, v7.2d                  // [columns 24 to 29: carry]
+    smlal v2.2d, v26.2s, v10.s[1]     // q[15]*(p+1)[4,5].1
+    smlal v4.2d, v6.2s, v11.s[1]      // q[14]*(p+1)[6,7].1
+    // columns 24 to 29: carry
+    and v1.8b, v1.8b, v8.8b
+    ssra v0.2d, v17.2d, #29
+    smlal v4.2d, v26.2s, v11.s[0]     // q[15]*(p+1)[6,7].0 [columns 24 to 29: products]
+    smlal v22.2d, v26.2s, v11.s[1]    // q[15]*(p+1)[6,7].1 [columns 24 to 29: products]
+    xtn v3.2s, v17.2d
+    and v3.8b, v3.8b, v8.8b
+    ssra v2.2d, v0.2d, #29
+    xtn v0.2s, v0.2d
+    zip1 v6.2s, v1.2s, v3.2s
+    zip2 v1.2s, v1.2s, v3.2s
+    and v0.8b, v0.8b, v8.8b
+    ssra v4.2d, v2.2d, #29
+    xtn v2.2s, v2.2d
+    and v2.8b, v2.8b, v8.8b
+    ssra v22.2d, v4.2d, #29
+    xtn v3.2s, v4.2d
+    zip1 v4.2s, v0.2s, v2.2s
+    zip2 v0.2s, v0.2s, v2.2s
+    and v2.8b, v3.8b, v8.8b
+    stp d6, d4, [x12, #96]            // out.im[8,9], out.im[10,11]
+    xtn v3.2s, v22.2d
     // columns 30 to 30: carry
-    sshr v1.2d, v17.2d, #29
-    and v0.8b, v0.8b, v16.8b          // [columns 24 to 29: carry]
-    xtn v1.2s, v1.2d
-    zip1 v5.2s, v3.2s, v0.2s          // [columns 24 to 29: carry]
-    zip2 v0.2s, v3.2s, v0.2s          // [columns 24 to 29: carry]
-    zip1 v2.2s, v1.2s, v2.2s
-    zip2 v1.2s, v1.2s, v4.2s
-    stp d5, d2, [x0, #112]            // out.im[12,13], out.im[14,15]
-    stp d0, d1, [x0, #48]             // out.re[12,13], out.re[14,15]
-    add sp, sp, #528
-    .cfi_def_cfa_offset 64
-    ldp d8, d9, [sp, #0]
+    sshr v4.2d, v22.2d, #29
+    and v3.8b, v3.8b, v8.8b           // [columns 24 to 29: carry]
+    xtn v4.2s, v4.2d
+    zip1 v6.2s, v2.2s, v3.2s          // [columns 24 to 29: carry]
+    zip2 v2.2s, v2.2s, v3.2s          // [columns 24 to 29: carry]
+    zip1 v3.2s, v4.2s, v5.2s
+    zip2 v4.2s, v4.2s, v18.2s
+    stp d1, d0, [x12, #32]            // out.re[8,9], out.re[10,11]
+    stp d6, d3, [x12, #112]           // out.im[12,13], out.im[14,15]
+    stp d2, d4, [x12, #48]            // out.re[12,13], out.re[14,15]
+    add sp, sp, #192
+    .cfi_def_cfa_offset 144
+    ldp x19, x20, [sp, #0]
+    .cfi_restore x19
+    .cfi_restore x20
+    ldp x21, x22, [sp, #16]
+    .cfi_restore x21
+    .cfi_restore x22
+    ldp x23, x24, [sp, #32]
+    .cfi_restore x23
+    .cfi_restore x24
+    ldp x25, x26, [sp, #48]
+    .cfi_restore x25
+    .cfi_restore x26
+    ldp x27, x28, [sp, #64]
+    .cfi_restore x27
+    .cfi_restore x28
+    ldp d8, d9, [sp, #80]
     .cfi_restore d8
     .cfi_restore d9
-    ldp d10, d11, [sp, #16]
+    ldp d10, d11, [sp, #96]
     .cfi_restore d10
     .cfi_restore d11
-    ldp d12, d13, [sp, #32]
+    ldp d12, d13, [sp, #112]
     .cfi_restore d12
     .cfi_restore d13
-    ldp d14, d15, [sp, #48]
+    ldp d14, d15, [sp, #128]
     .cfi_restore d14
     .cfi_restore d15
-    add sp, sp, #64
+    add sp, sp, #144
     .cfi_def_cfa_offset 0
     ret
     end_function p434_fp2_mul

@@ -8,8 +8,8 @@
 // unless its contract below says otherwise. Store and send bytes, never limbs: a layout left to
 // `auto` may change between releases. Every buffer must be aligned to 4 bytes, as its type is.
 //
-// The value is the sum of limb[i] * 2^(29 * i). Limbs below 14 lie in [-8, 536870919],
-// and limb 14 in [-36970279, 184851395]. The last limb is padding, and 0.
+// The value is the sum of limb[i] * 2^(29 * i). Limbs 0 to 13 lie in [-8, 536870919]. Limb 14 lies
+// in [-36970279, 184851395]. The last limb is padding, and 0.
 
 #ifndef LIMBFORGE_p434_H
 #define LIMBFORGE_p434_H

@@ -25,6 +25,8 @@
 .endm
 .macro .cfi_restore ignored:vararg
 .endm
+.macro .cfi_undefined ignored:vararg
+.endm
 .macro .cfi_negate_ra_state ignored:vararg
 .endm
 .macro .cfi_b_key_frame ignored:vararg
@@ -6327,1361 +6329,1449 @@ p503_decode_be:
 //   requires  a, b in about [-0.25p, 1.25p]
 //   ensures   out * R = a * b mod p; out in about [-0.25p, 1.25p]
 //   overlap   out = a; out = b; a = b; out = a = b
-//   schedule  karatsuba(product_scanning(columns = 4), form = refined), blockwise(block = 8, interleaved = yes), three_products
-//   model     686 cycles on neoverse-n1; 1168 bytes of stack
+//   schedule  karatsuba(product_scanning(columns = 4), form = refined), blockwise(block = 6, interleaved = yes), both_units
+//   model     545 cycles on neoverse-n1; 848 bytes of stack
     own_section p503_fp2_mul
     global_function p503_fp2_mul
 p503_fp2_mul:
     begin_function
-    sub sp, sp, #64
-    .cfi_def_cfa_offset 64
-    stp d8, d9, [sp, #0]
+    sub sp, sp, #144
+    .cfi_def_cfa_offset 144
+    stp x19, x20, [sp, #0]
+    .cfi_offset x19, -144
+    .cfi_offset x20, -136
+    stp x21, x22, [sp, #16]
+    .cfi_offset x21, -128
+    .cfi_offset x22, -120
+    stp x23, x24, [sp, #32]
+    .cfi_offset x23, -112
+    .cfi_offset x24, -104
+    stp x25, x26, [sp, #48]
+    .cfi_offset x25, -96
+    .cfi_offset x26, -88
+    stp x27, x28, [sp, #64]
+    .cfi_offset x27, -80
+    .cfi_offset x28, -72
+    stp d8, d9, [sp, #80]
     .cfi_offset d8, -64
     .cfi_offset d9, -56
-    stp d10, d11, [sp, #16]
+    stp d10, d11, [sp, #96]
     .cfi_offset d10, -48
     .cfi_offset d11, -40
-    stp d12, d13, [sp, #32]
+    stp d12, d13, [sp, #112]
     .cfi_offset d12, -32
     .cfi_offset d13, -24
-    stp d14, d15, [sp, #48]
+    stp d14, d15, [sp, #128]
     .cfi_offset d14, -16
     .cfi_offset d15, -8
-    sub sp, sp, #1104
-    .cfi_def_cfa_offset 1168
-    ldp d0, d1, [x1, #72]             // a.im[0,1], a.im[2,3]
+    sub sp, sp, #704
+    .cfi_def_cfa_offset 848
+    ldp d0, d1, [x2, #72]             // b.im[0,1], b.im[2,3]
+    movi v2.2d, #0
+    ldp d3, d4, [x2]                  // b.re[0,1], b.re[2,3]
+    movi v5.2d, #0
+    ldr d6, [x1, #72]                 // a.im[0,1]
+    movi v7.2d, #0
     adrp x3, PAGE(constant_401169478016) // constants
     add x3, x3, PAGE_OFFSET(constant_401169478016)
-    ldp d2, d3, [x1]                  // a.re[0,1], a.re[2,3]
-    // columns 0 to 7: products
-    ldp d4, d5, [x2]                  // b.re[0,1], b.re[2,3]
-    ldp d6, d7, [x2, #72]             // b.im[0,1], b.im[2,3]
-    ldp d16, d17, [x2, #16]           // b.re[4,5], b.re[6,7]
-    ldp d18, d19, [x1, #88]           // a.im[4,5], a.im[6,7]
-    sub v20.2s, v0.2s, v2.2s
-    sub v21.2s, v1.2s, v3.2s
-    ldp d22, d23, [x1, #16]           // a.re[4,5], a.re[6,7]
-    add v24.2s, v4.2s, v6.2s
-    smull v25.2d, v4.2s, v20.s[0]     // b.re[0,1]*(a.im-a.re)[0,1].0
-    smull v26.2d, v4.2s, v20.s[1]     // b.re[0,1]*(a.im-a.re)[0,1].1
-    add v27.2s, v5.2s, v7.2s
-    smull v28.2d, v2.2s, v24.s[0]     // a.re[0,1]*(b.re+b.im)[0,1].0
-    ldp d29, d30, [x2, #88]           // b.im[4,5], b.im[6,7]
-    smull v31.2d, v2.2s, v24.s[1]     // a.re[0,1]*(b.re+b.im)[0,1].1
-    smull v8.2d, v5.2s, v20.s[0]      // b.re[2,3]*(a.im-a.re)[0,1].0
-    sub v9.2s, v18.2s, v22.2s
-    smull v10.2d, v3.2s, v24.s[0]     // a.re[2,3]*(b.re+b.im)[0,1].0
-    smlal v8.2d, v4.2s, v21.s[0]      // b.re[0,1]*(a.im-a.re)[2,3].0
-    smlal v10.2d, v2.2s, v27.s[0]     // a.re[0,1]*(b.re+b.im)[2,3].0
-    smull v11.2d, v5.2s, v20.s[1]     // b.re[2,3]*(a.im-a.re)[0,1].1
-    smlal v11.2d, v4.2s, v21.s[1]     // b.re[0,1]*(a.im-a.re)[2,3].1
-    smull v12.2d, v16.2s, v20.s[0]    // b.re[4,5]*(a.im-a.re)[0,1].0
-    smull v13.2d, v17.2s, v20.s[0]    // b.re[6,7]*(a.im-a.re)[0,1].0
-    add v0.2s, v2.2s, v0.2s
-    smull v14.2d, v17.2s, v20.s[1]    // b.re[6,7]*(a.im-a.re)[0,1].1
-    add v17.2s, v17.2s, v30.2s
-    smlal v12.2d, v5.2s, v21.s[0]     // b.re[2,3]*(a.im-a.re)[2,3].0
-    smlal v13.2d, v16.2s, v21.s[0]    // b.re[4,5]*(a.im-a.re)[2,3].0
-    smlal v14.2d, v16.2s, v21.s[1]    // b.re[4,5]*(a.im-a.re)[2,3].1
-    smlal v12.2d, v4.2s, v9.s[0]      // b.re[0,1]*(a.im-a.re)[4,5].0
-    smlal v13.2d, v5.2s, v9.s[0]      // b.re[2,3]*(a.im-a.re)[4,5].0
-    smlal v14.2d, v5.2s, v9.s[1]      // b.re[2,3]*(a.im-a.re)[4,5].1
-    smull v15.2d, v16.2s, v20.s[1]    // b.re[4,5]*(a.im-a.re)[0,1].1
-    add v16.2s, v16.2s, v29.2s
-    stp d24, d27, [sp, #64]           // spill (b.re+b.im)[0,1], (b.re+b.im)[2,3]
-    stp d16, d17, [sp, #80]           // spill (b.re+b.im)[4,5], (b.re+b.im)[6,7]
-    stp d20, d21, [sp, #32]           // spill (a.im-a.re)[0,1], (a.im-a.re)[2,3]
-    add v20.2d, v25.2d, v28.2d
-    smlal v15.2d, v5.2s, v21.s[1]     // b.re[2,3]*(a.im-a.re)[2,3].1
-    add v5.2d, v26.2d, v31.2d
-    smull v21.2d, v3.2s, v24.s[1]     // a.re[2,3]*(b.re+b.im)[0,1].1
-    smlal v21.2d, v2.2s, v27.s[1]     // a.re[0,1]*(b.re+b.im)[2,3].1
-    smlal v15.2d, v4.2s, v9.s[1]      // b.re[0,1]*(a.im-a.re)[4,5].1
-    stp q25, q26, [sp, #112]          // spill z0[0,1], z0[1,2]
-    smull v25.2d, v6.2s, v0.s[0]      // b.im[0,1]*(a.re+a.im)[0,1].0
-    sub v26.2s, v19.2s, v23.2s
-    str d0, [sp, #336]                // spill (a.re+a.im)[0,1]
-    stp q8, q11, [sp, #144]           // spill z0[2,3], z0[3,4]
-    add v1.2s, v3.2s, v1.2s
-    add v8.2d, v8.2d, v10.2d
-    add v11.2d, v11.2d, v21.2d
-    smlal v13.2d, v4.2s, v26.s[0]     // b.re[0,1]*(a.im-a.re)[6,7].0
-    smlal v14.2d, v4.2s, v26.s[1]     // b.re[0,1]*(a.im-a.re)[6,7].1
-    smull v4.2d, v22.2s, v24.s[0]     // a.re[4,5]*(b.re+b.im)[0,1].0
-    smlal v4.2d, v3.2s, v27.s[0]      // a.re[2,3]*(b.re+b.im)[2,3].0
-    smlal v4.2d, v2.2s, v16.s[0]      // a.re[0,1]*(b.re+b.im)[4,5].0
-    stp d9, d26, [sp, #48]            // spill (a.im-a.re)[4,5], (a.im-a.re)[6,7]
-    smull v26.2d, v23.2s, v24.s[0]    // a.re[6,7]*(b.re+b.im)[0,1].0
-    smlal v26.2d, v22.2s, v27.s[0]    // a.re[4,5]*(b.re+b.im)[2,3].0
-    smlal v26.2d, v3.2s, v16.s[0]     // a.re[2,3]*(b.re+b.im)[4,5].0
-    smull v9.2d, v22.2s, v24.s[1]     // a.re[4,5]*(b.re+b.im)[0,1].1
-    smull v24.2d, v23.2s, v24.s[1]    // a.re[6,7]*(b.re+b.im)[0,1].1
-    smlal v24.2d, v22.2s, v27.s[1]    // a.re[4,5]*(b.re+b.im)[2,3].1
-    smlal v24.2d, v3.2s, v16.s[1]     // a.re[2,3]*(b.re+b.im)[4,5].1
-    smlal v26.2d, v2.2s, v17.s[0]     // a.re[0,1]*(b.re+b.im)[6,7].0
-    smlal v24.2d, v2.2s, v17.s[1]     // a.re[0,1]*(b.re+b.im)[6,7].1
-    add v17.2d, v12.2d, v4.2d
-    smlal v9.2d, v3.2s, v27.s[1]      // a.re[2,3]*(b.re+b.im)[2,3].1
-    smull v27.2d, v6.2s, v0.s[1]      // b.im[0,1]*(a.re+a.im)[0,1].1
-    smlal v9.2d, v2.2s, v16.s[1]      // a.re[0,1]*(b.re+b.im)[4,5].1
-    add v2.2d, v13.2d, v26.2d
-    smull v16.2d, v7.2s, v0.s[0]      // b.im[2,3]*(a.re+a.im)[0,1].0
-    smlal v16.2d, v6.2s, v1.s[0]      // b.im[0,1]*(a.re+a.im)[2,3].0
-    stp q25, q27, [sp, #240]          // spill z0[0,1], z0[1,2]
-    stp q12, q15, [sp, #176]          // spill z0[4,5], z0[5,6]
-    add v18.2s, v22.2s, v18.2s
-    smull v12.2d, v7.2s, v0.s[1]      // b.im[2,3]*(a.re+a.im)[0,1].1
-    add v15.2d, v15.2d, v9.2d
-    smlal v12.2d, v6.2s, v1.s[1]      // b.im[0,1]*(a.re+a.im)[2,3].1
-    str q16, [sp, #272]               // spill z0[2,3]
-    stp d1, d18, [sp, #344]           // spill (a.re+a.im)[2,3], (a.re+a.im)[4,5]
-    stp q26, q24, [sp, #512]          // spill z0[6,7], z0[7,8]
-    stp q13, q14, [sp, #640]          // spill z0[6,7], z0[7,8]
-    sub v25.2d, v28.2d, v25.2d
-    sub v27.2d, v31.2d, v27.2d
-    sub v16.2d, v10.2d, v16.2d
-    smull v13.2d, v29.2s, v0.s[0]     // b.im[4,5]*(a.re+a.im)[0,1].0
-    add v14.2d, v14.2d, v24.2d
-    smlal v13.2d, v7.2s, v1.s[0]      // b.im[2,3]*(a.re+a.im)[2,3].0
-    add v19.2s, v23.2s, v19.2s
-    smlal v13.2d, v6.2s, v18.s[0]     // b.im[0,1]*(a.re+a.im)[4,5].0
-    str q12, [sp, #288]               // spill z0[3,4]
-    sub v12.2d, v21.2d, v12.2d
-    str d19, [sp, #360]               // spill (a.re+a.im)[6,7]
-    stp q2, q14, [sp]                 // spill t[6,7], t[7,8]
-    smull v2.2d, v29.2s, v0.s[1]      // b.im[4,5]*(a.re+a.im)[0,1].1
-    smlal v2.2d, v7.2s, v1.s[1]       // b.im[2,3]*(a.re+a.im)[2,3].1
-    smlal v2.2d, v6.2s, v18.s[1]      // b.im[0,1]*(a.re+a.im)[4,5].1
-    smull v14.2d, v30.2s, v0.s[0]     // b.im[6,7]*(a.re+a.im)[0,1].0
-    smlal v14.2d, v29.2s, v1.s[0]     // b.im[4,5]*(a.re+a.im)[2,3].0
-    smlal v14.2d, v7.2s, v18.s[0]     // b.im[2,3]*(a.re+a.im)[4,5].0
-    smlal v14.2d, v6.2s, v19.s[0]     // b.im[0,1]*(a.re+a.im)[6,7].0
-    smull v0.2d, v30.2s, v0.s[1]      // b.im[6,7]*(a.re+a.im)[0,1].1
-    movi v30.2d, #0
-    smlal v0.2d, v29.2s, v1.s[1]      // b.im[4,5]*(a.re+a.im)[2,3].1
-    zip1 v1.2d, v20.2d, v25.2d
-    ldr d29, [x3]                     // mask of 28 and 28 bits [columns 0 to 7: quotient digits]
-    zip2 v30.2d, v30.2d, v30.2d
-    zip2 v20.2d, v20.2d, v25.2d
-    zip1 v25.2d, v5.2d, v27.2d
-    zip2 v5.2d, v5.2d, v27.2d
-    add v1.2d, v1.2d, v30.2d
-    zip1 v27.2d, v8.2d, v16.2d
-    add v20.2d, v25.2d, v20.2d
-    zip2 v16.2d, v8.2d, v16.2d
-    add v5.2d, v27.2d, v5.2d
-    zip1 v25.2d, v11.2d, v12.2d
-    ssra v20.2d, v1.2d, #28           // [columns 0 to 7: quotient digits]
-    sub v27.2d, v4.2d, v13.2d
-    add v16.2d, v25.2d, v16.2d
-    zip2 v25.2d, v11.2d, v12.2d
-    zip1 v30.2d, v17.2d, v27.2d
-    sub v8.2d, v9.2d, v2.2d
-    ldp q11, q12, [sp]                // t[6,7], t[7,8]
-    zip2 v17.2d, v17.2d, v27.2d
-    ssra v5.2d, v20.2d, #28           // [columns 0 to 7: quotient digits]
-    add v25.2d, v30.2d, v25.2d
-    zip1 v27.2d, v15.2d, v8.2d
-    smlal v0.2d, v7.2s, v18.s[1]      // b.im[2,3]*(a.re+a.im)[4,5].1
-    smlal v0.2d, v6.2s, v19.s[1]      // b.im[0,1]*(a.re+a.im)[6,7].1
-    sub v6.2d, v26.2d, v14.2d
-    add v7.2d, v27.2d, v17.2d
-    zip2 v17.2d, v15.2d, v8.2d
-    ssra v16.2d, v5.2d, #28           // [columns 0 to 7: quotient digits]
-    zip1 v18.2d, v11.2d, v6.2d
-    zip2 v6.2d, v11.2d, v6.2d
-    xtn v1.2s, v1.2d                  // [columns 0 to 7: quotient digits]
-    sub v19.2d, v24.2d, v0.2d
-    add v17.2d, v18.2d, v17.2d
-    xtn v18.2s, v20.2d                // [columns 0 to 7: quotient digits]
-    and v1.8b, v1.8b, v29.8b          // [columns 0 to 7: quotient digits]
-    ssra v25.2d, v16.2d, #28          // [columns 0 to 7: quotient digits]
-    str q19, [sp, #368]               // spill t[7,8]
-    zip1 v19.2d, v12.2d, v19.2d
-    // columns 0 to 7: quotient digits
-    and v18.8b, v18.8b, v29.8b
-    stp q13, q2, [sp, #304]           // spill z0[4,5], z0[5,6] [columns 0 to 7: products]
-    add v2.2d, v19.2d, v6.2d          // [columns 0 to 7: products]
-    ssra v7.2d, v25.2d, #28
-    xtn v5.2s, v5.2d
-    stp d1, d18, [sp, #384]           // spill q[0], q[1]
-    xtn v1.2s, v16.2d
-    and v5.8b, v5.8b, v29.8b
-    xtn v6.2s, v25.2d
-    ssra v17.2d, v7.2d, #28
-    and v1.8b, v1.8b, v29.8b
-    xtn v7.2s, v7.2d
-    and v6.8b, v6.8b, v29.8b
-    stp d5, d1, [sp, #400]            // spill q[2], q[3]
-    and v1.8b, v7.8b, v29.8b
-    ssra v2.2d, v17.2d, #28
-    xtn v5.2s, v17.2d
-    stp q14, q0, [sp, #800]           // spill z0[6,7], z0[7,8] [columns 0 to 7: products]
-    ldp d0, d7, [x2, #24]             // b.re[6,7], b.re[8,9] [columns 8 to 15: products]
-    and v5.8b, v5.8b, v29.8b
-    ldp d16, d17, [x1, #32]           // a.re[8,9], a.re[10,11]
-    // columns 8 to 15: products
-    ldp d18, d19, [x2, #40]           // b.re[10,11], b.re[12,13]
-    xtn v20.2s, v2.2d                 // [columns 0 to 7: quotient digits]
-    ldp d24, d25, [x1, #104]          // a.im[8,9], a.im[10,11]
-    ldp d26, d27, [x1, #48]           // a.re[12,13], a.re[14,15]
-    and v20.8b, v20.8b, v29.8b        // [columns 0 to 7: quotient digits]
-    ldp d29, d30, [sp, #48]           // (a.im-a.re)[4,5], (a.im-a.re)[6,7]
-    ldp d8, d11, [x1, #120]           // a.im[12,13], a.im[14,15]
-    ldp d12, d13, [sp, #32]           // (a.im-a.re)[0,1], (a.im-a.re)[2,3]
-    sub v24.2s, v24.2s, v16.2s
-    ldp d14, d15, [x2, #8]            // b.re[2,3], b.re[4,5]
-    sub v25.2s, v25.2s, v17.2s
-    str q2, [sp, #448]                // spill column with its carry [columns 0 to 7: quotient digits]
-    smull v2.2d, v7.2s, v30.s[1]      // b.re[8,9]*(a.im-a.re)[6,7].1
-    str d24, [sp, #464]               // spill (a.im-a.re)[8,9]
-    smlal v2.2d, v0.2s, v24.s[1]      // b.re[6,7]*(a.im-a.re)[8,9].1
-    sub v8.2s, v8.2s, v26.2s
-    stp d6, d1, [sp, #416]            // spill q[4], q[5] [columns 0 to 7: quotient digits]
-    smull v1.2d, v7.2s, v30.s[0]      // b.re[8,9]*(a.im-a.re)[6,7].0
-    sub v6.2s, v11.2s, v27.2s
-    smull v11.2d, v7.2s, v29.s[0]     // b.re[8,9]*(a.im-a.re)[4,5].0
-    smlal v1.2d, v0.2s, v24.s[0]      // b.re[6,7]*(a.im-a.re)[8,9].0
-    smlal v11.2d, v0.2s, v30.s[0]     // b.re[6,7]*(a.im-a.re)[6,7].0
-    str d6, [sp, #224]                // spill (a.im-a.re)[14,15]
-    smlal v11.2d, v15.2s, v24.s[0]    // b.re[4,5]*(a.im-a.re)[8,9].0
-    smlsl v11.2d, v19.2s, v25.s[0]    // b.re[12,13]*(a.im-a.re)[10,11].0
-    stp d25, d8, [sp, #208]           // spill (a.im-a.re)[10,11], (a.im-a.re)[12,13]
-    smlsl v11.2d, v18.2s, v8.s[0]     // b.re[10,11]*(a.im-a.re)[12,13].0
-    stp d5, d20, [sp, #432]           // spill q[6], q[7] [columns 0 to 7: quotient digits]
-    smull v5.2d, v7.2s, v12.s[0]      // b.re[8,9]*(a.im-a.re)[0,1].0
-    smull v20.2d, v7.2s, v13.s[0]     // b.re[8,9]*(a.im-a.re)[2,3].0
-    smlal v5.2d, v0.2s, v13.s[0]      // b.re[6,7]*(a.im-a.re)[2,3].0
-    smlal v20.2d, v0.2s, v29.s[0]     // b.re[6,7]*(a.im-a.re)[4,5].0
-    smlal v5.2d, v15.2s, v29.s[0]     // b.re[4,5]*(a.im-a.re)[4,5].0
-    smlal v20.2d, v15.2s, v30.s[0]    // b.re[4,5]*(a.im-a.re)[6,7].0
-    smull v12.2d, v7.2s, v12.s[1]     // b.re[8,9]*(a.im-a.re)[0,1].1
-    smlal v5.2d, v14.2s, v30.s[0]     // b.re[2,3]*(a.im-a.re)[6,7].0
-    smlal v20.2d, v14.2s, v24.s[0]    // b.re[2,3]*(a.im-a.re)[8,9].0
-    smlal v12.2d, v0.2s, v13.s[1]     // b.re[6,7]*(a.im-a.re)[2,3].1
-    smull v13.2d, v7.2s, v13.s[1]     // b.re[8,9]*(a.im-a.re)[2,3].1
-    smlal v13.2d, v0.2s, v29.s[1]     // b.re[6,7]*(a.im-a.re)[4,5].1
-    smlsl v20.2d, v18.2s, v25.s[0]    // b.re[10,11]*(a.im-a.re)[10,11].0
-    smlal v12.2d, v15.2s, v29.s[1]    // b.re[4,5]*(a.im-a.re)[4,5].1
-    smull v29.2d, v7.2s, v29.s[1]     // b.re[8,9]*(a.im-a.re)[4,5].1
-    smlal v29.2d, v0.2s, v30.s[1]     // b.re[6,7]*(a.im-a.re)[6,7].1
-    ldr d0, [x2, #56]                 // b.re[14,15]
-    smlal v29.2d, v15.2s, v24.s[1]    // b.re[4,5]*(a.im-a.re)[8,9].1
-    smlsl v29.2d, v19.2s, v25.s[1]    // b.re[12,13]*(a.im-a.re)[10,11].1
-    smlsl v29.2d, v18.2s, v8.s[1]     // b.re[10,11]*(a.im-a.re)[12,13].1
-    smlal v13.2d, v15.2s, v30.s[1]    // b.re[4,5]*(a.im-a.re)[6,7].1
-    ldr d15, [x2]                     // b.re[0,1]
-    smlsl v2.2d, v0.2s, v25.s[1]      // b.re[14,15]*(a.im-a.re)[10,11].1
-    smlsl v2.2d, v19.2s, v8.s[1]      // b.re[12,13]*(a.im-a.re)[12,13].1
-    smlsl v1.2d, v0.2s, v25.s[0]      // b.re[14,15]*(a.im-a.re)[10,11].0
-    smlsl v2.2d, v18.2s, v6.s[1]      // b.re[10,11]*(a.im-a.re)[14,15].1
-    smlsl v1.2d, v19.2s, v8.s[0]      // b.re[12,13]*(a.im-a.re)[12,13].0
-    smlsl v1.2d, v18.2s, v6.s[0]      // b.re[10,11]*(a.im-a.re)[14,15].0
-    ldp d6, d8, [sp, #80]             // (b.re+b.im)[4,5], (b.re+b.im)[6,7]
-    smlal v5.2d, v15.2s, v24.s[0]     // b.re[0,1]*(a.im-a.re)[8,9].0
-    str q2, [sp, #96]                 // spill z0[15,16]
-    smlal v12.2d, v14.2s, v30.s[1]    // b.re[2,3]*(a.im-a.re)[6,7].1
-    ldp d2, d30, [sp, #64]            // (b.re+b.im)[0,1], (b.re+b.im)[2,3]
-    smlal v13.2d, v14.2s, v24.s[1]    // b.re[2,3]*(a.im-a.re)[8,9].1
-    str q1, [sp]                      // spill z0[14,15]
-    smlal v12.2d, v15.2s, v24.s[1]    // b.re[0,1]*(a.im-a.re)[8,9].1
-    smull v1.2d, v16.2s, v6.s[0]      // a.re[8,9]*(b.re+b.im)[4,5].0
-    smull v24.2d, v16.2s, v6.s[1]     // a.re[8,9]*(b.re+b.im)[4,5].1
-    smlal v1.2d, v23.2s, v8.s[0]      // a.re[6,7]*(b.re+b.im)[6,7].0
-    smlal v24.2d, v23.2s, v8.s[1]     // a.re[6,7]*(b.re+b.im)[6,7].1
-    smull v14.2d, v16.2s, v30.s[0]    // a.re[8,9]*(b.re+b.im)[2,3].0
-    smlal v14.2d, v23.2s, v6.s[0]     // a.re[6,7]*(b.re+b.im)[4,5].0
-    smlal v14.2d, v22.2s, v8.s[0]     // a.re[4,5]*(b.re+b.im)[6,7].0
-    smull v15.2d, v16.2s, v2.s[0]     // a.re[8,9]*(b.re+b.im)[0,1].0
-    smlal v15.2d, v23.2s, v30.s[0]    // a.re[6,7]*(b.re+b.im)[2,3].0
-    smlal v15.2d, v22.2s, v6.s[0]     // a.re[4,5]*(b.re+b.im)[4,5].0
-    smlal v15.2d, v3.2s, v8.s[0]      // a.re[2,3]*(b.re+b.im)[6,7].0
-    smlsl v13.2d, v18.2s, v25.s[1]    // b.re[10,11]*(a.im-a.re)[10,11].1
-    smull v25.2d, v16.2s, v2.s[1]     // a.re[8,9]*(b.re+b.im)[0,1].1
-    smlal v25.2d, v23.2s, v30.s[1]    // a.re[6,7]*(b.re+b.im)[2,3].1
-    smull v30.2d, v16.2s, v30.s[1]    // a.re[8,9]*(b.re+b.im)[2,3].1
-    smlal v30.2d, v23.2s, v6.s[1]     // a.re[6,7]*(b.re+b.im)[4,5].1
-    smlal v30.2d, v22.2s, v8.s[1]     // a.re[4,5]*(b.re+b.im)[6,7].1
-    smlal v25.2d, v22.2s, v6.s[1]     // a.re[4,5]*(b.re+b.im)[4,5].1
-    smull v6.2d, v16.2s, v8.s[0]      // a.re[8,9]*(b.re+b.im)[6,7].0
-    smull v16.2d, v16.2s, v8.s[1]     // a.re[8,9]*(b.re+b.im)[6,7].1
-    smlal v25.2d, v3.2s, v8.s[1]      // a.re[2,3]*(b.re+b.im)[6,7].1
-    ldr d8, [x2, #104]                // b.im[8,9]
-    stp q5, q12, [sp, #672]           // spill z0[8,9], z0[9,10]
-    stp q20, q13, [sp, #704]          // spill z0[10,11], z0[11,12]
-    stp q11, q29, [sp, #736]          // spill z0[12,13], z0[13,14]
-    add v7.2s, v7.2s, v8.2s
-    ldr d8, [x1]                      // a.re[0,1]
-    smlal v1.2d, v22.2s, v7.s[0]      // a.re[4,5]*(b.re+b.im)[8,9].0
-    str d7, [sp, #472]                // spill (b.re+b.im)[8,9]
-    smlal v24.2d, v22.2s, v7.s[1]     // a.re[4,5]*(b.re+b.im)[8,9].1
-    add v22.2s, v22.2s, v27.2s
-    smlal v14.2d, v3.2s, v7.s[0]      // a.re[2,3]*(b.re+b.im)[8,9].0
-    smlal v6.2d, v23.2s, v7.s[0]      // a.re[6,7]*(b.re+b.im)[8,9].0
-    smlal v16.2d, v23.2s, v7.s[1]     // a.re[6,7]*(b.re+b.im)[8,9].1
-    smlal v30.2d, v3.2s, v7.s[1]      // a.re[2,3]*(b.re+b.im)[8,9].1
-    add v3.2s, v3.2s, v26.2s
-    smlal v15.2d, v8.2s, v7.s[0]      // a.re[0,1]*(b.re+b.im)[8,9].0
-    smlal v25.2d, v8.2s, v7.s[1]      // a.re[0,1]*(b.re+b.im)[8,9].1
-    ldp d7, d23, [x2, #112]           // b.im[10,11], b.im[12,13]
-    add v8.2s, v8.2s, v17.2s
-    str d3, [sp, #624]                // spill (a.re+a.re)[2,3]
-    add v5.2d, v5.2d, v15.2d
-    str d8, [sp, #632]                // spill (a.re+a.re)[0,1]
-    add v12.2d, v12.2d, v25.2d
-    add v7.2s, v18.2s, v7.2s
-    add v19.2s, v19.2s, v23.2s
-    ldr d23, [x2, #128]               // b.im[14,15]
-    smlsl v1.2d, v26.2s, v7.s[0]      // a.re[12,13]*(b.re+b.im)[10,11].0
-    add v2.2s, v2.2s, v7.2s
-    smlsl v24.2d, v26.2s, v7.s[1]     // a.re[12,13]*(b.re+b.im)[10,11].1
-    str d7, [sp, #480]                // spill (b.re+b.im)[10,11]
-    smlsl v1.2d, v17.2s, v19.s[0]     // a.re[10,11]*(b.re+b.im)[12,13].0
-    str d19, [sp, #488]               // spill (b.re+b.im)[12,13]
-    smlsl v24.2d, v17.2s, v19.s[1]    // a.re[10,11]*(b.re+b.im)[12,13].1
-    add v23.2s, v0.2s, v23.2s
-    smlsl v14.2d, v17.2s, v7.s[0]     // a.re[10,11]*(b.re+b.im)[10,11].0
-    str d2, [sp, #608]                // spill ((b.re+b.im)+(b.re+b.im))[0,1]
-    smlsl v6.2d, v27.2s, v7.s[0]      // a.re[14,15]*(b.re+b.im)[10,11].0
-    str d23, [sp, #496]               // spill (b.re+b.im)[14,15]
-    smlsl v16.2d, v27.2s, v7.s[1]     // a.re[14,15]*(b.re+b.im)[10,11].1
-    sub v10.2d, v1.2d, v10.2d
-    smlsl v6.2d, v26.2s, v19.s[0]     // a.re[12,13]*(b.re+b.im)[12,13].0
-    sub v21.2d, v24.2d, v21.2d
-    smlsl v16.2d, v26.2s, v19.s[1]    // a.re[12,13]*(b.re+b.im)[12,13].1
-    sub v28.2d, v14.2d, v28.2d
-    smlsl v6.2d, v17.2s, v23.s[0]     // a.re[10,11]*(b.re+b.im)[14,15].0
-    str q14, [sp, #544]               // spill z0[10,11]
-    smlsl v16.2d, v17.2s, v23.s[1]    // a.re[10,11]*(b.re+b.im)[14,15].1
-    ldr q14, [sp]                     // z0[14,15]
-    smlsl v30.2d, v17.2s, v7.s[1]     // a.re[10,11]*(b.re+b.im)[10,11].1
-    ldr q7, [sp, #192]                // z0[5,6]
-    smlal v10.2d, v3.2s, v2.s[0]      // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[0,1].0
-    smlal v21.2d, v3.2s, v2.s[1]      // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[0,1].1
-    sub v4.2d, v6.2d, v4.2d
-    sub v9.2d, v16.2d, v9.2d
-    smlal v28.2d, v8.2s, v2.s[0]      // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[0,1].0
-    sub v31.2d, v30.2d, v31.2d
-    smlal v4.2d, v22.2s, v2.s[0]      // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[0,1].0
-    smlal v9.2d, v22.2s, v2.s[1]      // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[0,1].1
-    str q30, [sp, #560]               // spill z0[11,12]
-    smlal v31.2d, v8.2s, v2.s[1]      // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[0,1].1
-    ldp d2, d30, [sp, #72]            // (b.re+b.im)[2,3], (b.re+b.im)[4,5]
-    add v20.2d, v20.2d, v28.2d
-    str q6, [sp, #944]                // spill z0[14,15]
-    stp q1, q24, [sp, #576]           // spill z0[12,13], z0[13,14]
-    ldp q1, q6, [sp, #128]            // z0[1,2], z0[2,3]
-    ldr d24, [x2, #48]                // b.re[12,13]
-    add v13.2d, v13.2d, v31.2d
-    add v2.2s, v2.2s, v19.2s
-    add v19.2s, v30.2s, v23.2s
-    ldr d23, [x2, #16]                // b.re[4,5]
-    str q16, [sp, #960]               // spill z0[15,16]
-    ldr d16, [sp, #48]                // (a.im-a.re)[4,5]
-    smlal v10.2d, v8.2s, v2.s[0]      // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[2,3].0
-    ldr d30, [sp, #224]               // (a.im-a.re)[14,15]
-    smlal v21.2d, v8.2s, v2.s[1]      // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[2,3].1
-    sub v1.2d, v13.2d, v1.2d
-    smlal v4.2d, v3.2s, v2.s[0]       // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[2,3].0
-    str d2, [sp, #616]                // spill ((b.re+b.im)+(b.re+b.im))[2,3]
-    smlal v9.2d, v3.2s, v2.s[1]       // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[2,3].1
-    ldp d2, d3, [x2, #96]             // b.im[6,7], b.im[8,9]
-    add v11.2d, v11.2d, v10.2d
-    smlal v4.2d, v8.2s, v19.s[0]      // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[4,5].0
-    add v29.2d, v29.2d, v21.2d
-    smlal v9.2d, v8.2s, v19.s[1]      // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[4,5].1
-    ldp q8, q13, [sp, #160]           // z0[3,4], z0[4,5]
-    sub v6.2d, v11.2d, v6.2d
-    add v0.2s, v23.2s, v0.2s
-    ldp d23, d11, [x2]                // b.re[0,1], b.re[2,3]
-    add v14.2d, v14.2d, v4.2d
-    add v16.2s, v16.2s, v30.2s
-    stp d22, d19, [sp, #64]           // spill (a.re+a.re)[4,5], ((b.re+b.im)+(b.re+b.im))[4,5]
-    ldp q19, q22, [sp, #96]           // z0[15,16], z0[0,1]
-    sub v29.2d, v29.2d, v8.2d
-    ldp d30, d8, [sp, #336]           // (a.re+a.im)[0,1], (a.re+a.im)[2,3]
-    add v24.2s, v11.2s, v24.2s
-    add v18.2s, v23.2s, v18.2s
-    ldp d23, d11, [sp, #32]           // (a.im-a.re)[0,1], (a.im-a.re)[2,3]
-    sub v13.2d, v14.2d, v13.2d
-    stp d0, d16, [sp, #32]            // spill (b.re+b.re)[4,5], ((a.im-a.re)+(a.im-a.re))[4,5]
-    sub v20.2d, v20.2d, v22.2d
-    ldp d22, d14, [sp, #208]          // (a.im-a.re)[10,11], (a.im-a.re)[12,13]
-    add v19.2d, v19.2d, v9.2d
-    str d24, [sp, #776]               // spill (b.re+b.re)[2,3]
-    str d18, [sp, #784]               // spill (b.re+b.re)[0,1]
-    sub v7.2d, v19.2d, v7.2d
-    ldr d19, [x1, #32]                // a.re[8,9]
-    add v22.2s, v23.2s, v22.2s
-    ldr d23, [x2, #72]                // b.im[0,1]
-    add v11.2s, v11.2s, v14.2s
-    smull v14.2d, v3.2s, v30.s[0]     // b.im[8,9]*(a.re+a.im)[0,1].0
-    smlal v14.2d, v2.2s, v8.s[0]      // b.im[6,7]*(a.re+a.im)[2,3].0
-    str d22, [sp, #80]                // spill ((a.im-a.re)+(a.im-a.re))[0,1]
-    smlal v6.2d, v24.2s, v22.s[0]     // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[0,1].0
-    str d11, [sp, #768]               // spill ((a.im-a.re)+(a.im-a.re))[2,3]
-    smlal v29.2d, v24.2s, v22.s[1]    // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[0,1].1
-    smlal v20.2d, v18.2s, v22.s[0]    // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[0,1].0
-    smlal v6.2d, v18.2s, v11.s[0]     // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[2,3].0
-    smlal v29.2d, v18.2s, v11.s[1]    // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[2,3].1
-    smlal v1.2d, v18.2s, v22.s[1]     // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[0,1].1
-    smlal v13.2d, v0.2s, v22.s[0]     // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[0,1].0
-    smlal v7.2d, v0.2s, v22.s[1]      // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[0,1].1
-    ldp d0, d22, [x2, #80]            // b.im[2,3], b.im[4,5]
-    stp q6, q29, [sp, #112]           // spill t[12,13], t[13,14]
-    ldp d6, d29, [sp, #352]           // (a.re+a.im)[4,5], (a.re+a.im)[6,7]
-    smlal v13.2d, v24.2s, v11.s[0]    // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[2,3].0
-    smlal v7.2d, v24.2s, v11.s[1]     // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[2,3].1
-    ldp q24, q11, [sp, #240]          // z0[0,1], z0[1,2]
-    smlal v13.2d, v18.2s, v16.s[0]    // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[4,5].0
-    smlal v7.2d, v18.2s, v16.s[1]     // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[4,5].1
-    ldp q16, q18, [sp, #272]          // z0[2,3], z0[3,4]
-    smlal v14.2d, v22.2s, v6.s[0]     // b.im[4,5]*(a.re+a.im)[4,5].0
-    smlal v14.2d, v0.2s, v29.s[0]     // b.im[2,3]*(a.re+a.im)[6,7].0
-    add v24.2d, v24.2d, v28.2d
-    smull v28.2d, v3.2s, v8.s[0]      // b.im[8,9]*(a.re+a.im)[2,3].0
-    add v31.2d, v11.2d, v31.2d
-    smull v11.2d, v3.2s, v30.s[1]     // b.im[8,9]*(a.re+a.im)[0,1].1
-    add v16.2d, v16.2d, v10.2d
-    smlal v28.2d, v2.2s, v6.s[0]      // b.im[6,7]*(a.re+a.im)[4,5].0
-    add v18.2d, v18.2d, v21.2d
-    smlal v11.2d, v2.2s, v8.s[1]      // b.im[6,7]*(a.re+a.im)[2,3].1
-    ldp q21, q10, [sp, #304]          // z0[4,5], z0[5,6]
-    smlal v28.2d, v22.2s, v29.s[0]    // b.im[4,5]*(a.re+a.im)[6,7].0
-    smlal v11.2d, v22.2s, v6.s[1]     // b.im[4,5]*(a.re+a.im)[4,5].1
-    smlal v11.2d, v0.2s, v29.s[1]     // b.im[2,3]*(a.re+a.im)[6,7].1
-    stp q13, q7, [sp, #144]           // spill t[14,15], t[15,16]
-    smull v7.2d, v3.2s, v8.s[1]       // b.im[8,9]*(a.re+a.im)[2,3].1
-    smlal v7.2d, v2.2s, v6.s[1]       // b.im[6,7]*(a.re+a.im)[4,5].1
-    add v4.2d, v21.2d, v4.2d
-    smull v21.2d, v3.2s, v6.s[0]      // b.im[8,9]*(a.re+a.im)[4,5].0
-    add v9.2d, v10.2d, v9.2d
-    smlal v7.2d, v22.2s, v29.s[1]     // b.im[4,5]*(a.re+a.im)[6,7].1
-    smlal v21.2d, v2.2s, v29.s[0]     // b.im[6,7]*(a.re+a.im)[6,7].0
-    smull v6.2d, v3.2s, v6.s[1]       // b.im[8,9]*(a.re+a.im)[4,5].1
-    smlal v6.2d, v2.2s, v29.s[1]      // b.im[6,7]*(a.re+a.im)[6,7].1
-    smull v10.2d, v3.2s, v29.s[0]     // b.im[8,9]*(a.re+a.im)[6,7].0
-    smull v3.2d, v3.2s, v29.s[1]      // b.im[8,9]*(a.re+a.im)[6,7].1
-    ldp d29, d13, [x1, #104]          // a.im[8,9], a.im[10,11]
-    add v19.2s, v19.2s, v29.2s
-    add v17.2s, v17.2s, v13.2s
-    ldr d29, [x1, #120]               // a.im[12,13]
-    ldr d13, [x2, #128]               // b.im[14,15]
-    smlal v14.2d, v23.2s, v19.s[0]    // b.im[0,1]*(a.re+a.im)[8,9].0
-    add v30.2s, v30.2s, v17.2s
-    smlal v28.2d, v0.2s, v19.s[0]     // b.im[2,3]*(a.re+a.im)[8,9].0
-    str d19, [sp, #48]                // spill (a.re+a.im)[8,9]
-    smlal v11.2d, v23.2s, v19.s[1]    // b.im[0,1]*(a.re+a.im)[8,9].1
-    str d30, [sp, #848]               // spill ((a.re+a.im)+(a.re+a.im))[0,1]
-    smlal v7.2d, v0.2s, v19.s[1]      // b.im[2,3]*(a.re+a.im)[8,9].1
-    add v26.2s, v26.2s, v29.2s
-    ldr d29, [x1, #128]               // a.im[14,15]
-    smlal v21.2d, v22.2s, v19.s[0]    // b.im[4,5]*(a.re+a.im)[8,9].0
-    smlal v6.2d, v22.2s, v19.s[1]     // b.im[4,5]*(a.re+a.im)[8,9].1
-    add v8.2s, v8.2s, v26.2s
-    smlal v10.2d, v2.2s, v19.s[0]     // b.im[6,7]*(a.re+a.im)[8,9].0
-    str d26, [sp, #832]               // spill (a.re+a.im)[12,13]
-    smlsl v10.2d, v13.2s, v17.s[0]    // b.im[14,15]*(a.re+a.im)[10,11].0
-    add v22.2s, v22.2s, v13.2s
-    add v29.2s, v27.2s, v29.2s
-    smlal v3.2d, v2.2s, v19.s[1]      // b.im[6,7]*(a.re+a.im)[8,9].1
-    ldp d2, d19, [x2, #112]           // b.im[10,11], b.im[12,13]
-    smlsl v3.2d, v13.2s, v17.s[1]     // b.im[14,15]*(a.re+a.im)[10,11].1
-    ldr q13, [sp, #16]                // t[7,8]
-    str d29, [sp, #840]               // spill (a.re+a.im)[14,15]
-    str d8, [sp, #856]                // spill ((a.re+a.im)+(a.re+a.im))[2,3]
-    stp q14, q11, [sp, #176]          // spill z0[8,9], z0[9,10]
-    sub v14.2d, v15.2d, v14.2d
-    smlsl v28.2d, v2.2s, v17.s[0]     // b.im[10,11]*(a.re+a.im)[10,11].0
-    add v23.2s, v23.2s, v2.2s
-    smlsl v7.2d, v2.2s, v17.s[1]      // b.im[10,11]*(a.re+a.im)[10,11].1
-    sub v11.2d, v25.2d, v11.2d
-    smlsl v21.2d, v19.2s, v17.s[0]    // b.im[12,13]*(a.re+a.im)[10,11].0
-    add v0.2s, v0.2s, v19.2s
-    smlsl v21.2d, v2.2s, v26.s[0]     // b.im[10,11]*(a.re+a.im)[12,13].0
-    str d23, [sp, #872]               // spill (b.im+b.im)[0,1]
-    sub v24.2d, v24.2d, v28.2d
-    smlsl v6.2d, v19.2s, v17.s[1]     // b.im[12,13]*(a.re+a.im)[10,11].1
-    sub v31.2d, v31.2d, v7.2d
-    smlsl v6.2d, v2.2s, v26.s[1]      // b.im[10,11]*(a.re+a.im)[12,13].1
-    smlsl v24.2d, v23.2s, v30.s[0]    // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[0,1].0
-    str d0, [sp, #864]                // spill (b.im+b.im)[2,3]
-    smlsl v10.2d, v19.2s, v26.s[0]    // b.im[12,13]*(a.re+a.im)[12,13].0
-    sub v16.2d, v16.2d, v21.2d
-    smlsl v31.2d, v23.2s, v30.s[1]    // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[0,1].1
-    smlsl v10.2d, v2.2s, v29.s[0]     // b.im[10,11]*(a.re+a.im)[14,15].0
-    sub v18.2d, v18.2d, v6.2d
-    smlsl v16.2d, v0.2s, v30.s[0]     // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[0,1].0
-    smlsl v3.2d, v19.2s, v26.s[1]     // b.im[12,13]*(a.re+a.im)[12,13].1
-    ldr q19, [sp, #368]               // t[7,8]
-    zip1 v26.2d, v5.2d, v14.2d
-    zip2 v5.2d, v5.2d, v14.2d
-    zip1 v14.2d, v12.2d, v11.2d
-    zip2 v11.2d, v12.2d, v11.2d
-    zip1 v12.2d, v20.2d, v24.2d
-    add v5.2d, v14.2d, v5.2d
-    ldr d14, [sp, #352]               // (a.re+a.im)[4,5]
-    smlsl v16.2d, v23.2s, v8.s[0]     // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[2,3].0
-    add v11.2d, v12.2d, v11.2d
-    smlsl v3.2d, v2.2s, v29.s[1]      // b.im[10,11]*(a.re+a.im)[14,15].1
-    ldp d2, d12, [sp, #384]           // q[0], q[1]
-    zip2 v19.2d, v13.2d, v19.2d
-    zip2 v20.2d, v20.2d, v24.2d
-    ldp q24, q13, [sp, #112]          // t[12,13], t[13,14]
-    add v19.2d, v26.2d, v19.2d
-    zip1 v26.2d, v1.2d, v31.2d
-    sub v4.2d, v4.2d, v10.2d
-    smlsl v18.2d, v0.2s, v30.s[1]     // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[0,1].1
-    smlsl v18.2d, v23.2s, v8.s[1]     // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[2,3].1
-    add v20.2d, v26.2d, v20.2d
-    smlsl v4.2d, v22.2s, v30.s[0]     // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[0,1].0
-    add v26.2s, v14.2s, v29.2s
-    zip2 v1.2d, v1.2d, v31.2d
-    zip1 v29.2d, v24.2d, v16.2d
-    sub v31.2d, v9.2d, v3.2d
-    smlsl v4.2d, v0.2s, v8.s[0]       // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[2,3].0
-    ldp q9, q14, [sp, #144]           // t[14,15], t[15,16]
-    smlsl v4.2d, v23.2s, v26.s[0]     // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[4,5].0
-    add v1.2d, v29.2d, v1.2d
-    smlsl v31.2d, v22.2s, v30.s[1]    // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[0,1].1
-    zip2 v16.2d, v24.2d, v16.2d
-    zip1 v24.2d, v13.2d, v18.2d
-    smlsl v31.2d, v0.2s, v8.s[1]      // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[2,3].1
-    zip2 v0.2d, v13.2d, v18.2d
-    smlsl v31.2d, v23.2s, v26.s[1]    // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[4,5].1
-    add v16.2d, v24.2d, v16.2d
-    stp d22, d26, [sp, #336]          // spill (b.im+b.im)[4,5], ((a.re+a.im)+(a.re+a.im))[4,5]
-    zip1 v18.2d, v9.2d, v4.2d
-    zip2 v4.2d, v9.2d, v4.2d
-    str q10, [sp, #1008]              // spill z0[14,15]
-    ldp d22, d23, [x3, #8]            // (p+1)[0,1], (p+1)[2,3]
-    add v0.2d, v18.2d, v0.2d
-    zip1 v18.2d, v14.2d, v31.2d
-    str q31, [sp, #240]               // spill t[15,16]
-    str q3, [sp, #1024]               // spill z0[15,16]
-    ldr q3, [sp, #448]                // column with its carry [columns 8 to 15: quotient digits]
-    ldp d24, d26, [sp, #400]          // q[2], q[3]
-    add v4.2d, v18.2d, v4.2d
-    ldp d18, d29, [x3, #24]           // (p+1)[4,5], (p+1)[6,7]
-    smlal v19.2d, v2.2s, v22.s[0]     // q[0]*(p+1)[0,1].0
-    ldp d30, d31, [sp, #416]          // q[4], q[5]
-    smlal v5.2d, v2.2s, v22.s[1]      // q[0]*(p+1)[0,1].1
-    ldp d8, d9, [sp, #432]            // q[6], q[7]
-    smlal v5.2d, v12.2s, v22.s[0]     // q[1]*(p+1)[0,1].0
-    ldr d10, [x3]                     // mask of 28 and 28 bits [columns 8 to 15: quotient digits]
-    smlal v11.2d, v2.2s, v23.s[0]     // q[0]*(p+1)[2,3].0
-    ssra v19.2d, v3.2d, #28           // [columns 8 to 15: quotient digits]
-    smlal v11.2d, v12.2s, v22.s[1]    // q[1]*(p+1)[0,1].1
-    smlal v11.2d, v24.2s, v22.s[0]    // q[2]*(p+1)[0,1].0
-    smlal v20.2d, v2.2s, v23.s[1]     // q[0]*(p+1)[2,3].1
-    smlal v20.2d, v12.2s, v23.s[0]    // q[1]*(p+1)[2,3].0
-    ssra v5.2d, v19.2d, #28           // [columns 8 to 15: quotient digits]
-    smlal v20.2d, v24.2s, v22.s[1]    // q[2]*(p+1)[0,1].1
-    smlal v1.2d, v2.2s, v18.s[0]      // q[0]*(p+1)[4,5].0
-    xtn v3.2s, v19.2d                 // [columns 8 to 15: quotient digits]
-    smlal v20.2d, v26.2s, v22.s[0]    // q[3]*(p+1)[0,1].0
-    smlal v1.2d, v12.2s, v23.s[1]     // q[1]*(p+1)[2,3].1
-    and v3.8b, v3.8b, v10.8b          // [columns 8 to 15: quotient digits]
-    ssra v11.2d, v5.2d, #28           // [columns 8 to 15: quotient digits]
-    smlal v1.2d, v24.2s, v23.s[0]     // q[2]*(p+1)[2,3].0
-    smlal v16.2d, v2.2s, v18.s[1]     // q[0]*(p+1)[4,5].1
-    str d3, [sp, #352]                // spill q[8] [columns 8 to 15: quotient digits]
-    smlal v1.2d, v26.2s, v22.s[1]     // q[3]*(p+1)[0,1].1
-    xtn v3.2s, v5.2d                  // [columns 8 to 15: quotient digits]
-    smlal v16.2d, v12.2s, v18.s[0]    // q[1]*(p+1)[4,5].0
-    smlal v1.2d, v30.2s, v22.s[0]     // q[4]*(p+1)[0,1].0
-    ssra v20.2d, v11.2d, #28          // [columns 8 to 15: quotient digits]
-    smlal v16.2d, v24.2s, v23.s[1]    // q[2]*(p+1)[2,3].1
-    and v3.8b, v3.8b, v10.8b          // [columns 8 to 15: quotient digits]
-    smlal v0.2d, v2.2s, v29.s[0]      // q[0]*(p+1)[6,7].0
-    xtn v5.2s, v11.2d                 // [columns 8 to 15: quotient digits]
-    smlal v16.2d, v26.2s, v23.s[0]    // q[3]*(p+1)[2,3].0
-    str d3, [sp, #880]                // spill q[9] [columns 8 to 15: quotient digits]
-    smlal v0.2d, v12.2s, v18.s[1]     // q[1]*(p+1)[4,5].1
-    ssra v1.2d, v20.2d, #28           // [columns 8 to 15: quotient digits]
-    smlal v16.2d, v30.2s, v22.s[1]    // q[4]*(p+1)[0,1].1
-    and v3.8b, v5.8b, v10.8b          // [columns 8 to 15: quotient digits]
-    smlal v0.2d, v24.2s, v18.s[0]     // q[2]*(p+1)[4,5].0
-    xtn v5.2s, v20.2d                 // [columns 8 to 15: quotient digits]
-    smlal v16.2d, v31.2s, v22.s[0]    // q[5]*(p+1)[0,1].0
-    str d3, [sp, #888]                // spill q[10] [columns 8 to 15: quotient digits]
-    smlal v4.2d, v2.2s, v29.s[1]      // q[0]*(p+1)[6,7].1
-    // columns 16 to 23: products
-    ldp d2, d3, [x2, #56]             // b.re[14,15], b.re[16,17]
-    ldr d19, [x2, #32]                // b.re[8,9]
-    // columns 8 to 15: products
-    smlal v0.2d, v26.2s, v23.s[1]     // q[3]*(p+1)[2,3].1
-    and v5.8b, v5.8b, v10.8b          // [columns 8 to 15: quotient digits]
-    // columns 16 to 23: products
-    ldr d20, [sp, #464]               // (a.im-a.re)[8,9]
-    smlal v4.2d, v12.2s, v29.s[0]     // q[1]*(p+1)[6,7].0 [columns 8 to 15: products]
-    movi v29.2d, #0
-    ldp d11, d12, [sp, #208]          // (a.im-a.re)[10,11], (a.im-a.re)[12,13]
-    // columns 8 to 15: products
-    smlal v0.2d, v30.2s, v23.s[0]     // q[4]*(p+1)[2,3].0
-    smlal v4.2d, v24.2s, v18.s[1]     // q[2]*(p+1)[4,5].1
-    // columns 16 to 23: products
-    ldp d24, d13, [x2, #40]           // b.re[10,11], b.re[12,13]
-    ldr d14, [sp, #224]               // (a.im-a.re)[14,15]
-    smlal v0.2d, v31.2s, v22.s[1]     // q[5]*(p+1)[0,1].1 [columns 8 to 15: products]
-    ssra v16.2d, v1.2d, #28           // [columns 8 to 15: quotient digits]
-    smlal v4.2d, v26.2s, v18.s[0]     // q[3]*(p+1)[4,5].0 [columns 8 to 15: products]
-    movi v18.2d, #0
-    smull v26.2d, v19.2s, v20.s[0]    // b.re[8,9]*(a.im-a.re)[8,9].0
-    str d5, [sp, #896]                // spill q[11] [columns 8 to 15: quotient digits]
-    smlsl v26.2d, v3.2s, v11.s[0]     // b.re[16,17]*(a.im-a.re)[10,11].0
-    movi v5.2d, #0
-    smlsl v26.2d, v2.2s, v12.s[0]     // b.re[14,15]*(a.im-a.re)[12,13].0
-    xtn v1.2s, v1.2d                  // [columns 8 to 15: quotient digits]
-    smull v20.2d, v19.2s, v20.s[1]    // b.re[8,9]*(a.im-a.re)[8,9].1
-    smlsl v26.2d, v13.2s, v14.s[0]    // b.re[12,13]*(a.im-a.re)[14,15].0
-    and v1.8b, v1.8b, v10.8b          // [columns 8 to 15: quotient digits]
-    smlsl v20.2d, v3.2s, v11.s[1]     // b.re[16,17]*(a.im-a.re)[10,11].1
-    xtn v11.2s, v16.2d                // [columns 8 to 15: quotient digits]
-    smlsl v20.2d, v2.2s, v12.s[1]     // b.re[14,15]*(a.im-a.re)[12,13].1
-    str d1, [sp, #904]                // spill q[12] [columns 8 to 15: quotient digits]
-    smlsl v20.2d, v13.2s, v14.s[1]    // b.re[12,13]*(a.im-a.re)[14,15].1
-    and v1.8b, v11.8b, v10.8b         // [columns 8 to 15: quotient digits]
-    smlsl v29.2d, v3.2s, v12.s[0]     // b.re[16,17]*(a.im-a.re)[12,13].0
-    smlsl v29.2d, v2.2s, v14.s[0]     // b.re[14,15]*(a.im-a.re)[14,15].0
-    str d1, [sp, #912]                // spill q[13] [columns 8 to 15: quotient digits]
-    smlsl v18.2d, v3.2s, v12.s[1]     // b.re[16,17]*(a.im-a.re)[12,13].1
-    smlsl v18.2d, v2.2s, v14.s[1]     // b.re[14,15]*(a.im-a.re)[14,15].1
-    // columns 8 to 15: products
-    smlal v0.2d, v8.2s, v22.s[0]      // q[6]*(p+1)[0,1].0
-    smlal v4.2d, v30.2s, v23.s[1]     // q[4]*(p+1)[2,3].1
-    ldr d1, [x1, #136]                // a.im[16,17]
-    movi v30.2d, #0                   // [columns 16 to 23: products]
-    smlsl v5.2d, v3.2s, v14.s[0]      // b.re[16,17]*(a.im-a.re)[14,15].0 [columns 16 to 23: products]
-    smlal v4.2d, v31.2s, v23.s[0]     // q[5]*(p+1)[2,3].0
-    ldr d23, [x1, #64]                // a.re[16,17]
-    smlal v4.2d, v8.2s, v22.s[1]      // q[6]*(p+1)[0,1].1
-    ssra v0.2d, v16.2d, #28           // [columns 8 to 15: quotient digits]
-    smlal v4.2d, v9.2s, v22.s[0]      // q[7]*(p+1)[0,1].0
-    // columns 16 to 23: products
-    ldr d16, [x1, #32]                // a.re[8,9]
-    movi v22.2d, #0
-    ldp d31, d8, [sp, #472]           // (b.re+b.im)[8,9], (b.re+b.im)[10,11]
-    movi v9.2d, #0
-    smlsl v30.2d, v3.2s, v14.s[1]     // b.re[16,17]*(a.im-a.re)[14,15].1
-    ldp d11, d12, [sp, #488]          // (b.re+b.im)[12,13], (b.re+b.im)[14,15]
-    sub v1.2s, v1.2s, v23.2s
-    xtn v14.2s, v0.2d                 // [columns 8 to 15: quotient digits]
-    ssra v4.2d, v0.2d, #28            // [columns 8 to 15: quotient digits]
-    movi v0.2d, #0
-    smlsl v26.2d, v24.2s, v1.s[0]     // b.re[10,11]*(a.im-a.re)[16,17].0
-    and v14.8b, v14.8b, v10.8b        // [columns 8 to 15: quotient digits]
-    smlsl v20.2d, v24.2s, v1.s[1]     // b.re[10,11]*(a.im-a.re)[16,17].1
-    movi v24.2d, #0
-    smlsl v22.2d, v23.2s, v11.s[0]    // a.re[16,17]*(b.re+b.im)[12,13].0
-    str d14, [sp, #920]               // spill q[14] [columns 8 to 15: quotient digits]
-    smull v14.2d, v16.2s, v31.s[0]    // a.re[8,9]*(b.re+b.im)[8,9].0
-    str q4, [sp, #16]                 // spill column with its carry [columns 8 to 15: quotient digits]
-    smlsl v14.2d, v23.2s, v8.s[0]     // a.re[16,17]*(b.re+b.im)[10,11].0
-    xtn v4.2s, v4.2d                  // [columns 8 to 15: quotient digits]
-    smlsl v14.2d, v27.2s, v11.s[0]    // a.re[14,15]*(b.re+b.im)[12,13].0
-    smlsl v22.2d, v27.2s, v12.s[0]    // a.re[14,15]*(b.re+b.im)[14,15].0
-    and v4.8b, v4.8b, v10.8b          // [columns 8 to 15: quotient digits]
-    smull v10.2d, v16.2s, v31.s[1]    // a.re[8,9]*(b.re+b.im)[8,9].1
-    smlsl v10.2d, v23.2s, v8.s[1]     // a.re[16,17]*(b.re+b.im)[10,11].1
-    movi v8.2d, #0
-    smlsl v10.2d, v27.2s, v11.s[1]    // a.re[14,15]*(b.re+b.im)[12,13].1
-    str d4, [sp, #928]                // spill q[15] [columns 8 to 15: quotient digits]
-    ldr d4, [x2, #136]                // b.im[16,17]
-    smlsl v9.2d, v23.2s, v11.s[1]     // a.re[16,17]*(b.re+b.im)[12,13].1
+    ldr d16, [x1]                     // a.re[0,1]
+    ldr d17, [x2, #88]                // b.im[4,5]
+    ldp d18, d19, [x1, #80]           // a.im[2,3], a.im[4,5]
+    sub v2.2s, v2.2s, v0.2s
+    ldp d20, d21, [x1, #8]            // a.re[2,3], a.re[4,5]
+    sub v5.2s, v5.2s, v1.2s
+    ldr d22, [x2, #16]                // b.re[4,5]
+    zip2 v23.2s, v3.2s, v2.2s
+    zip1 v2.2s, v3.2s, v2.2s
+    str x3, [sp, #336]                // spill constants
+    sub v24.2s, v6.2s, v16.2s
+    add v6.2s, v16.2s, v6.2s
+    str x0, [sp, #624]                // spill out
+    add v0.2s, v3.2s, v0.2s
+    // columns 0 to 5: products
+    ldr w0, [x1, #4]                  // a.re[0,1].1
+    ldr w4, [x1]                      // a.re[0,1].0
+    add v1.2s, v4.2s, v1.2s
+    ldr w5, [x1, #8]                  // a.re[2,3].0
+    zip1 v3.2s, v24.2s, v6.2s
+    ldr w6, [x1, #12]                 // a.re[2,3].1
+    zip2 v6.2s, v24.2s, v6.2s
+    fmov x7, d0
+    ldr w8, [x1, #16]                 // a.re[4,5].0
+    zip1 v0.2s, v4.2s, v5.2s
+    ldr w9, [x1, #20]                 // a.re[4,5].1
+    smull v16.2d, v23.2s, v3.2s       // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[0]
+    sub v24.2s, v18.2s, v20.2s
+    smaddl x10, w0, w7, xzr           // a.re[1]*(b.re+b.im)[0]
+    smull v25.2d, v2.2s, v3.2s        // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[0]
+    lsr x11, x7, #32
+    add v18.2s, v20.2s, v18.2s
+    smaddl x12, w4, w7, xzr           // a.re[0]*(b.re+b.im)[0]
+    smlal v16.2d, v2.2s, v6.2s        // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[1]
+    zip2 v4.2s, v4.2s, v5.2s
+    smaddl x13, w5, w7, xzr           // a.re[2]*(b.re+b.im)[0]
+    smull v5.2d, v0.2s, v3.2s         // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[0]
+    zip1 v20.2s, v24.2s, v18.2s
+    smaddl x10, w4, w11, x10          // a.re[0]*(b.re+b.im)[1]
+    smlal v5.2d, v23.2s, v6.2s        // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[1]
+    sub v7.2s, v7.2s, v17.2s
+    smaddl x14, w6, w7, xzr           // a.re[3]*(b.re+b.im)[0]
+    smlal v5.2d, v2.2s, v20.2s        // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[2]
+    add v17.2s, v22.2s, v17.2s
+    smaddl x13, w0, w11, x13          // a.re[1]*(b.re+b.im)[1]
+    smull v26.2d, v4.2s, v3.2s        // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[0]
+    zip1 v27.2s, v22.2s, v7.2s
+    smaddl x15, w8, w7, xzr           // a.re[4]*(b.re+b.im)[0]
+    smlal v26.2d, v0.2s, v6.2s        // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[1]
+    zip2 v18.2s, v24.2s, v18.2s
+    smaddl x14, w5, w11, x14          // a.re[2]*(b.re+b.im)[1]
+    smlal v26.2d, v23.2s, v20.2s      // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[2]
+    sub v24.2s, v19.2s, v21.2s
+    smaddl x16, w9, w7, xzr           // a.re[5]*(b.re+b.im)[0]
+    smull v28.2d, v27.2s, v3.2s       // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[0]
+    add v19.2s, v21.2s, v19.2s
+    smlal v26.2d, v2.2s, v18.2s       // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[3]
+    zip2 v7.2s, v22.2s, v7.2s
+    smlal v28.2d, v4.2s, v6.2s        // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[1]
+    zip1 v21.2s, v24.2s, v19.2s
+    smlal v28.2d, v0.2s, v20.2s       // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[2]
+    zip2 v19.2s, v24.2s, v19.2s
+    smull v22.2d, v7.2s, v3.2s        // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[0]
+    str d7, [sp, #32]                 // spill (b.re|(-b.im))[5]
+    smlal v28.2d, v23.2s, v18.2s      // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[3]
+    str d19, [sp, #8]                 // spill ((a.im-a.re)|(a.re+a.im))[5]
+    smlal v22.2d, v27.2s, v6.2s       // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[1]
+    str d27, [sp, #48]                // spill (b.re|(-b.im))[4]
+    smlal v28.2d, v2.2s, v21.2s       // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[4]
+    str d4, [sp, #64]                 // spill (b.re|(-b.im))[3]
+    smlal v22.2d, v4.2s, v20.2s       // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[2]
+    str d0, [sp, #224]                // spill (b.re|(-b.im))[2]
+    dup v24.2d, x12                   // a.re[0]*(b.re+b.im)[0]
+    fmov x17, d1
+    dup v1.2d, x10                    // a.re[0]*(b.re+b.im)[1]
+    smlal v22.2d, v0.2s, v18.2s       // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[3]
+    smaddl x15, w6, w11, x15          // a.re[3]*(b.re+b.im)[1]
+    fmov x19, d17
+    smlal v22.2d, v23.2s, v21.2s      // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[4]
+    smaddl x13, w4, w17, x13          // a.re[0]*(b.re+b.im)[2]
+    add v17.2d, v25.2d, v24.2d
+    lsr x20, x17, #32
+    smlal v22.2d, v2.2s, v19.2s       // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[5]
+    add v1.2d, v16.2d, v1.2d
+    smaddl x14, w0, w17, x14          // a.re[1]*(b.re+b.im)[2]
+    lsr x21, x19, #32
+    dup v24.2d, x13                   // a.re[0]*(b.re+b.im)[2]
+    stp x17, x21, [sp, #128]          // spill (b.re+b.im)[2,3].0, (b.re+b.im)[5].0
+    smaddl x16, w8, w11, x16          // a.re[4]*(b.re+b.im)[1]
+    str d20, [sp, #232]               // spill ((a.im-a.re)|(a.re+a.im))[2]
+    xtn v29.2s, v17.2d                // [columns 0 to 5: quotient digits]
+    smaddl x15, w5, w17, x15          // a.re[2]*(b.re+b.im)[2]
+    str d21, [sp, #256]               // spill ((a.im-a.re)|(a.re+a.im))[4]
+    smaddl x14, w4, w20, x14          // a.re[0]*(b.re+b.im)[3]
+    add v24.2d, v5.2d, v24.2d
+    smaddl x16, w6, w17, x16          // a.re[3]*(b.re+b.im)[2]
+    smaddl x15, w0, w20, x15          // a.re[1]*(b.re+b.im)[3]
+    stp x13, x14, [sp, #80]           // spill z0[2].0, z0[3].0
+    dup v30.2d, x14                   // a.re[0]*(b.re+b.im)[3]
+    smaddl x13, w5, w20, x16          // a.re[2]*(b.re+b.im)[3]
+    smaddl x14, w4, w19, x15          // a.re[0]*(b.re+b.im)[4]
+    add v30.2d, v26.2d, v30.2d
+    smaddl x13, w0, w19, x13          // a.re[1]*(b.re+b.im)[4]
+    dup v31.2d, x14                   // a.re[0]*(b.re+b.im)[4]
+    smaddl x13, w4, w21, x13          // a.re[0]*(b.re+b.im)[5]
+    stp q5, q26, [sp, #160]           // spill z0[2], z0[3]
+    add v5.2d, v28.2d, v31.2d
+    dup v26.2d, x13                   // a.re[0]*(b.re+b.im)[5]
+    ldr d31, [x3]                     // mask of 28 and 28 bits [columns 0 to 5: quotient digits]
+    ssra v1.2d, v17.2d, #28           // [columns 0 to 5: quotient digits]
+    stp x14, x13, [sp, #96]           // spill z0[4].0, z0[5].0
+    stp q28, q22, [sp, #192]          // spill z0[4], z0[5]
+    ldp d17, d28, [x2, #96]           // b.im[6,7], b.im[8,9]
+    // columns 6 to 11: products
+    ldr w13, [x1, #36]                // a.re[8,9].1
+    ldp d8, d9, [x2, #24]             // b.re[6,7], b.re[8,9]
+    movi v10.2d, #0
+    ldr w14, [x1, #24]                // a.re[6,7].0
+    ssra v24.2d, v1.2d, #28           // [columns 0 to 5: quotient digits]
     movi v11.2d, #0
-    smlsl v9.2d, v27.2s, v12.s[1]     // a.re[14,15]*(b.re+b.im)[14,15].1
-    smlsl v8.2d, v23.2s, v12.s[0]     // a.re[16,17]*(b.re+b.im)[14,15].0
-    smlsl v29.2d, v13.2s, v1.s[0]     // b.re[12,13]*(a.im-a.re)[16,17].0
-    smlsl v11.2d, v23.2s, v12.s[1]    // a.re[16,17]*(b.re+b.im)[14,15].1
-    add v4.2s, v3.2s, v4.2s
-    smlsl v18.2d, v13.2s, v1.s[1]     // b.re[12,13]*(a.im-a.re)[16,17].1
-    smlsl v5.2d, v2.2s, v1.s[0]       // b.re[14,15]*(a.im-a.re)[16,17].0
-    smlsl v8.2d, v27.2s, v4.s[0]      // a.re[14,15]*(b.re+b.im)[16,17].0
-    str q29, [sp, #368]               // spill z0[18,19]
-    smlsl v11.2d, v27.2s, v4.s[1]     // a.re[14,15]*(b.re+b.im)[16,17].1
-    ldp d27, d13, [x1, #40]           // a.re[10,11], a.re[12,13]
-    smlsl v30.2d, v2.2s, v1.s[1]      // b.re[14,15]*(a.im-a.re)[16,17].1
-    movi v2.2d, #0
-    smlsl v0.2d, v3.2s, v1.s[0]       // b.re[16,17]*(a.im-a.re)[16,17].0
-    str q18, [sp, #448]               // spill z0[19,20]
-    smlsl v2.2d, v23.2s, v4.s[0]      // a.re[16,17]*(b.re+b.im)[16,17].0
-    str q8, [sp, #272]                // spill z0[20,21]
-    smlsl v24.2d, v3.2s, v1.s[1]      // b.re[16,17]*(a.im-a.re)[16,17].1
-    str q11, [sp, #288]               // spill z0[21,22]
-    smlsl v14.2d, v13.2s, v12.s[0]    // a.re[12,13]*(b.re+b.im)[14,15].0
-    smlsl v14.2d, v27.2s, v4.s[0]     // a.re[10,11]*(b.re+b.im)[16,17].0
-    str q0, [sp, #1072]               // spill z0[22,23]
-    smlsl v10.2d, v13.2s, v12.s[1]    // a.re[12,13]*(b.re+b.im)[14,15].1
-    movi v12.2d, #0
-    smlsl v10.2d, v27.2s, v4.s[1]     // a.re[10,11]*(b.re+b.im)[16,17].1
-    str q2, [sp, #1040]               // spill z0[22,23]
-    smlsl v22.2d, v13.2s, v4.s[0]     // a.re[12,13]*(b.re+b.im)[16,17].0
-    str q24, [sp, #1088]              // spill z0[23,24]
-    smlsl v9.2d, v13.2s, v4.s[1]      // a.re[12,13]*(b.re+b.im)[16,17].1
-    ldp q27, q13, [sp, #512]          // z0[6,7], z0[7,8]
-    smlsl v12.2d, v23.2s, v4.s[1]     // a.re[16,17]*(b.re+b.im)[16,17].1
-    str q14, [sp, #112]               // spill z0[16,17]
-    str q10, [sp, #128]               // spill z0[17,18]
-    sub v15.2d, v22.2d, v15.2d
-    str q22, [sp, #144]               // spill z0[18,19]
-    ldr d22, [x1, #24]                // a.re[6,7]
-    sub v25.2d, v9.2d, v25.2d
-    sub v27.2d, v14.2d, v27.2d
-    ldr d14, [sp, #608]               // ((b.re+b.im)+(b.re+b.im))[0,1]
-    sub v10.2d, v10.2d, v13.2d
-    stp q26, q20, [sp, #304]          // spill z0[16,17], z0[17,18]
-    str q9, [sp, #256]                // spill z0[19,20]
-    ldp q9, q13, [sp, #544]           // z0[10,11], z0[11,12]
-    add v22.2s, v22.2s, v23.2s
-    str q12, [sp, #1056]              // spill z0[23,24]
-    smlal v15.2d, v16.2s, v14.s[0]    // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[0,1].0
-    smlal v27.2d, v22.2s, v14.s[0]    // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[0,1].0
-    smlal v10.2d, v22.2s, v14.s[1]    // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[0,1].1
-    smlal v25.2d, v16.2s, v14.s[1]    // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[0,1].1
-    sub v8.2d, v8.2d, v9.2d
-    sub v9.2d, v11.2d, v13.2d
-    ldp q11, q13, [sp, #576]          // z0[12,13], z0[13,14]
-    stp q5, q30, [sp, #976]           // spill z0[20,21], z0[21,22]
-    ldr d14, [sp, #616]               // ((b.re+b.im)+(b.re+b.im))[2,3]
-    sub v2.2d, v2.2d, v11.2d
-    sub v11.2d, v12.2d, v13.2d
-    ldp d12, d13, [sp, #64]           // (a.re+a.re)[4,5], ((b.re+b.im)+(b.re+b.im))[4,5]
-    smlal v15.2d, v22.2s, v14.s[0]    // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[2,3].0
-    smlal v25.2d, v22.2s, v14.s[1]    // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[2,3].1
-    smlal v8.2d, v16.2s, v14.s[0]     // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[2,3].0
-    smlal v9.2d, v16.2s, v14.s[1]     // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[2,3].1
-    smlal v27.2d, v12.2s, v14.s[0]    // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[2,3].0
-    smlal v10.2d, v12.2s, v14.s[1]    // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[2,3].1
-    ldr d14, [sp, #624]               // (a.re+a.re)[2,3]
-    smlal v15.2d, v12.2s, v13.s[0]    // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[4,5].0
-    smlal v25.2d, v12.2s, v13.s[1]    // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[4,5].1
-    smlal v8.2d, v22.2s, v13.s[0]     // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[4,5].0
-    smlal v9.2d, v22.2s, v13.s[1]     // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[4,5].1
-    smlal v27.2d, v14.2s, v13.s[0]    // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[4,5].0
-    smlal v10.2d, v14.2s, v13.s[1]    // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[4,5].1
-    smlal v2.2d, v16.2s, v13.s[0]     // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[4,5].0
-    smlal v11.2d, v16.2s, v13.s[1]    // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[4,5].1
-    ldr d16, [sp, #88]                // (b.re+b.im)[6,7]
-    ldr d13, [sp, #632]               // (a.re+a.re)[0,1]
-    add v4.2s, v16.2s, v4.2s
-    ldr d16, [x2, #24]                // b.re[6,7]
-    smlal v27.2d, v13.2s, v4.s[0]     // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[6,7].0
-    smlal v10.2d, v13.2s, v4.s[1]     // (a.re+a.re)[0,1]*((b.re+b.im)+(b.re+b.im))[6,7].1
-    smlal v15.2d, v14.2s, v4.s[0]     // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[6,7].0
-    smlal v15.2d, v13.2s, v31.s[0]    // (a.re+a.re)[0,1]*(b.re+b.im)[8,9].0
-    add v3.2s, v16.2s, v3.2s
-    ldr d16, [sp, #80]                // ((a.im-a.re)+(a.im-a.re))[0,1]
-    add v26.2d, v26.2d, v27.2d
-    smlal v25.2d, v14.2s, v4.s[1]     // (a.re+a.re)[2,3]*((b.re+b.im)+(b.re+b.im))[6,7].1
-    add v20.2d, v20.2d, v10.2d
-    smlal v25.2d, v13.2s, v31.s[1]    // (a.re+a.re)[0,1]*(b.re+b.im)[8,9].1
-    ldr d13, [sp, #768]               // ((a.im-a.re)+(a.im-a.re))[2,3]
-    smlal v8.2d, v12.2s, v4.s[0]      // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[6,7].0
-    str d3, [sp, #64]                 // spill (b.re+b.re)[6,7]
-    add v29.2d, v29.2d, v15.2d
-    smlal v8.2d, v14.2s, v31.s[0]     // (a.re+a.re)[2,3]*(b.re+b.im)[8,9].0
-    smlal v9.2d, v12.2s, v4.s[1]      // (a.re+a.re)[4,5]*((b.re+b.im)+(b.re+b.im))[6,7].1
-    add v18.2d, v18.2d, v25.2d
-    smlal v9.2d, v14.2s, v31.s[1]     // (a.re+a.re)[2,3]*(b.re+b.im)[8,9].1
-    ldr d14, [sp, #56]                // (a.im-a.re)[6,7]
-    smlal v2.2d, v22.2s, v4.s[0]      // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[6,7].0
-    add v5.2d, v5.2d, v8.2d
-    smlal v2.2d, v12.2s, v31.s[0]     // (a.re+a.re)[4,5]*(b.re+b.im)[8,9].0
-    smlal v11.2d, v22.2s, v4.s[1]     // (a.re+a.re)[6,7]*((b.re+b.im)+(b.re+b.im))[6,7].1
-    add v30.2d, v30.2d, v9.2d
-    smlal v11.2d, v12.2s, v31.s[1]    // (a.re+a.re)[4,5]*(b.re+b.im)[8,9].1
-    ldp q31, q12, [sp, #640]          // z0[6,7], z0[7,8]
-    add v1.2s, v14.2s, v1.2s
-    ldr d14, [sp, #776]               // (b.re+b.re)[2,3]
-    add v28.2d, v28.2d, v8.2d
-    add v0.2d, v0.2d, v2.2d
-    ldr d8, [sp, #784]                // (b.re+b.re)[0,1]
-    add v7.2d, v7.2d, v9.2d
-    ldr d9, [sp, #464]                // (a.im-a.re)[8,9]
-    add v24.2d, v24.2d, v11.2d
-    add v2.2d, v21.2d, v2.2d
-    add v6.2d, v6.2d, v11.2d
-    ldp q21, q11, [sp, #800]          // z0[6,7], z0[7,8]
-    sub v26.2d, v26.2d, v31.2d
-    sub v20.2d, v20.2d, v12.2d
-    ldp q31, q12, [sp, #672]          // z0[8,9], z0[9,10]
-    smlal v26.2d, v3.2s, v16.s[0]     // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[0,1].0
-    smlal v20.2d, v3.2s, v16.s[1]     // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[0,1].1
-    add v21.2d, v21.2d, v27.2d
-    ldr d27, [x2, #104]               // b.im[8,9]
-    add v10.2d, v11.2d, v10.2d
-    ldr d11, [sp, #48]                // (a.re+a.im)[8,9]
-    sub v29.2d, v29.2d, v31.2d
-    sub v18.2d, v18.2d, v12.2d
-    ldp q31, q12, [sp, #704]          // z0[10,11], z0[11,12]
-    smlal v29.2d, v19.2s, v16.s[0]    // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[0,1].0
-    smlal v29.2d, v3.2s, v13.s[0]     // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[2,3].0
-    smlal v18.2d, v19.2s, v16.s[1]    // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[0,1].1
-    smull v16.2d, v27.2s, v11.s[0]    // b.im[8,9]*(a.re+a.im)[8,9].0
-    smlal v18.2d, v3.2s, v13.s[1]     // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[2,3].1
-    sub v5.2d, v5.2d, v31.2d
-    sub v30.2d, v30.2d, v12.2d
-    ldp q31, q12, [sp, #736]          // z0[12,13], z0[13,14]
-    smlal v5.2d, v19.2s, v13.s[0]     // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[2,3].0
-    smlal v30.2d, v19.2s, v13.s[1]    // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[2,3].1
-    sub v0.2d, v0.2d, v31.2d
-    sub v24.2d, v24.2d, v12.2d
-    ldp d31, d12, [sp, #32]           // (b.re+b.re)[4,5], ((a.im-a.re)+(a.im-a.re))[4,5]
-    str d1, [sp, #40]                 // spill ((a.im-a.re)+(a.im-a.re))[6,7]
-    smlal v26.2d, v31.2s, v13.s[0]    // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[2,3].0
-    smlal v26.2d, v14.2s, v12.s[0]    // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[4,5].0
-    smlal v26.2d, v8.2s, v1.s[0]      // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[6,7].0
-    smlal v20.2d, v31.2s, v13.s[1]    // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[2,3].1
-    ldr d13, [sp, #832]               // (a.re+a.im)[12,13]
-    smlal v20.2d, v14.2s, v12.s[1]    // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[4,5].1
-    smlal v20.2d, v8.2s, v1.s[1]      // (b.re+b.re)[0,1]*((a.im-a.re)+(a.im-a.re))[6,7].1
-    smlal v29.2d, v31.2s, v12.s[0]    // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[4,5].0
-    smlal v29.2d, v14.2s, v1.s[0]     // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[6,7].0
-    smlal v29.2d, v8.2s, v9.s[0]      // (b.re+b.re)[0,1]*(a.im-a.re)[8,9].0
-    smlal v18.2d, v31.2s, v12.s[1]    // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[4,5].1
-    smlal v18.2d, v14.2s, v1.s[1]     // (b.re+b.re)[2,3]*((a.im-a.re)+(a.im-a.re))[6,7].1
-    smlal v18.2d, v8.2s, v9.s[1]      // (b.re+b.re)[0,1]*(a.im-a.re)[8,9].1
-    ldr d8, [sp, #840]                // (a.re+a.im)[14,15]
-    smlal v5.2d, v3.2s, v12.s[0]      // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[4,5].0
-    smlal v5.2d, v31.2s, v1.s[0]      // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[6,7].0
-    smlal v5.2d, v14.2s, v9.s[0]      // (b.re+b.re)[2,3]*(a.im-a.re)[8,9].0
-    smlal v30.2d, v3.2s, v12.s[1]     // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[4,5].1
-    smlal v30.2d, v31.2s, v1.s[1]     // (b.re+b.re)[4,5]*((a.im-a.re)+(a.im-a.re))[6,7].1
-    smlal v30.2d, v14.2s, v9.s[1]     // (b.re+b.re)[2,3]*(a.im-a.re)[8,9].1
-    movi v14.2d, #0
-    smlal v0.2d, v19.2s, v12.s[0]     // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[4,5].0
-    smlal v0.2d, v3.2s, v1.s[0]       // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[6,7].0
-    smlal v0.2d, v31.2s, v9.s[0]      // (b.re+b.re)[4,5]*(a.im-a.re)[8,9].0
-    smlal v24.2d, v19.2s, v12.s[1]    // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[4,5].1
-    ldp d19, d12, [x2, #128]          // b.im[14,15], b.im[16,17]
-    smlal v24.2d, v3.2s, v1.s[1]      // (b.re+b.re)[6,7]*((a.im-a.re)+(a.im-a.re))[6,7].1
-    ldp d1, d3, [x2, #112]            // b.im[10,11], b.im[12,13]
-    smlal v24.2d, v31.2s, v9.s[1]     // (b.re+b.re)[4,5]*(a.im-a.re)[8,9].1
-    ldp q31, q9, [sp, #176]           // z0[8,9], z0[9,10]
-    smlsl v16.2d, v12.2s, v17.s[0]    // b.im[16,17]*(a.re+a.im)[10,11].0
-    smlsl v16.2d, v19.2s, v13.s[0]    // b.im[14,15]*(a.re+a.im)[12,13].0
-    smlsl v16.2d, v3.2s, v8.s[0]      // b.im[12,13]*(a.re+a.im)[14,15].0
-    add v31.2d, v31.2d, v15.2d
-    smull v15.2d, v27.2s, v11.s[1]    // b.im[8,9]*(a.re+a.im)[8,9].1
-    add v25.2d, v9.2d, v25.2d
-    smlsl v15.2d, v12.2s, v17.s[1]    // b.im[16,17]*(a.re+a.im)[10,11].1
-    movi v17.2d, #0
-    smlsl v15.2d, v19.2s, v13.s[1]    // b.im[14,15]*(a.re+a.im)[12,13].1
-    movi v9.2d, #0
-    smlsl v15.2d, v3.2s, v8.s[1]      // b.im[12,13]*(a.re+a.im)[14,15].1
-    smlsl v14.2d, v12.2s, v13.s[0]    // b.im[16,17]*(a.re+a.im)[12,13].0
-    smlsl v14.2d, v19.2s, v8.s[0]     // b.im[14,15]*(a.re+a.im)[14,15].0
-    smlsl v17.2d, v12.2s, v13.s[1]    // b.im[16,17]*(a.re+a.im)[12,13].1
-    movi v13.2d, #0
-    smlsl v17.2d, v19.2s, v8.s[1]     // b.im[14,15]*(a.re+a.im)[14,15].1
-    smlsl v9.2d, v12.2s, v8.s[0]      // b.im[16,17]*(a.re+a.im)[14,15].0
-    smlsl v13.2d, v12.2s, v8.s[1]     // b.im[16,17]*(a.re+a.im)[14,15].1
-    ldr d8, [x1, #136]                // a.im[16,17]
-    add v23.2s, v23.2s, v8.2s
-    movi v8.2d, #0
-    smlsl v16.2d, v1.2s, v23.s[0]     // b.im[10,11]*(a.re+a.im)[16,17].0
-    smlsl v15.2d, v1.2s, v23.s[1]     // b.im[10,11]*(a.re+a.im)[16,17].1
-    ldr d1, [x2, #96]                 // b.im[6,7]
-    smlsl v14.2d, v3.2s, v23.s[0]     // b.im[12,13]*(a.re+a.im)[16,17].0
-    smlsl v17.2d, v3.2s, v23.s[1]     // b.im[12,13]*(a.re+a.im)[16,17].1
-    ldr d3, [sp, #848]                // ((a.re+a.im)+(a.re+a.im))[0,1]
-    sub v21.2d, v21.2d, v16.2d
-    smlsl v9.2d, v19.2s, v23.s[0]     // b.im[14,15]*(a.re+a.im)[16,17].0
-    sub v10.2d, v10.2d, v15.2d
-    smlsl v13.2d, v19.2s, v23.s[1]    // b.im[14,15]*(a.re+a.im)[16,17].1
-    add v1.2s, v1.2s, v12.2s
-    sub v19.2d, v31.2d, v14.2d
-    sub v25.2d, v25.2d, v17.2d
-    smlsl v8.2d, v12.2s, v23.s[0]     // b.im[16,17]*(a.re+a.im)[16,17].0
-    smlsl v21.2d, v1.2s, v3.s[0]      // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[0,1].0
-    sub v28.2d, v28.2d, v9.2d
-    smlsl v10.2d, v1.2s, v3.s[1]      // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[0,1].1
-    sub v7.2d, v7.2d, v13.2d
-    smlsl v19.2d, v27.2s, v3.s[0]     // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[0,1].0
+    ldr w15, [x1, #32]                // a.re[8,9].0
+    ldr w16, [x1, #28]                // a.re[6,7].1
+    add v22.2d, v22.2d, v26.2d        // [columns 0 to 5: products]
+    and v26.8b, v29.8b, v31.8b        // [columns 0 to 5: quotient digits]
+    smaddl x22, w13, w11, xzr         // a.re[9]*(b.re+b.im)[1]
+    xtn v1.2s, v1.2d                  // [columns 0 to 5: quotient digits]
+    smaddl x23, w13, w17, xzr         // a.re[9]*(b.re+b.im)[2]
+    sub v29.2s, v10.2s, v17.2s
+    sub v10.2s, v11.2s, v28.2s
+    smaddl x24, w14, w7, xzr          // a.re[6]*(b.re+b.im)[0]
+    ssra v30.2d, v24.2d, #28          // [columns 0 to 5: quotient digits]
+    and v1.8b, v1.8b, v31.8b          // [columns 0 to 5: quotient digits]
+    smaddl x25, w15, w7, xzr          // a.re[8]*(b.re+b.im)[0]
+    zip1 v11.2s, v8.2s, v29.2s
+    zip1 v12.2s, v9.2s, v10.2s
+    smaddl x22, w15, w17, x22         // a.re[8]*(b.re+b.im)[2]
+    zip2 v29.2s, v8.2s, v29.2s
+    zip2 v10.2s, v9.2s, v10.2s
+    smaddl x26, w13, w7, xzr          // a.re[9]*(b.re+b.im)[0]
+    smull v13.2d, v11.2s, v3.2s       // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[0]
+    str d11, [sp, #16]                // spill (b.re|(-b.im))[6]
+    smaddl x27, w16, w7, xzr          // a.re[7]*(b.re+b.im)[0]
+    smlal v13.2d, v7.2s, v6.2s        // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[1]
+    ssra v5.2d, v30.2d, #28           // [columns 0 to 5: quotient digits]
+    smaddl x24, w9, w11, x24          // a.re[5]*(b.re+b.im)[1]
+    smull v14.2d, v12.2s, v3.2s       // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[0]
+    str d29, [sp]                     // spill (b.re|(-b.im))[7]
+    smaddl x25, w16, w11, x25         // a.re[7]*(b.re+b.im)[1]
+    smlal v13.2d, v27.2s, v20.2s      // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[2]
+    xtn v24.2s, v24.2d                // [columns 0 to 5: quotient digits]
+    smaddl x26, w15, w11, x26         // a.re[8]*(b.re+b.im)[1]
+    smlal v14.2d, v29.2s, v6.2s       // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[1]
+    xtn v30.2s, v30.2d                // [columns 0 to 5: quotient digits]
+    smaddl x27, w14, w11, x27         // a.re[6]*(b.re+b.im)[1]
+    smlal v14.2d, v11.2s, v20.2s      // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[2]
+    ssra v22.2d, v5.2d, #28           // [columns 0 to 5: quotient digits]
+    smaddl x24, w8, w17, x24          // a.re[4]*(b.re+b.im)[2]
+    and v24.8b, v24.8b, v31.8b        // [columns 0 to 5: quotient digits]
+    and v30.8b, v30.8b, v31.8b        // [columns 0 to 5: quotient digits]
+    smaddl x25, w14, w17, x25         // a.re[6]*(b.re+b.im)[2]
+    str d26, [sp, #328]               // spill q[0] [columns 0 to 5: quotient digits]
+    smlal v13.2d, v4.2s, v18.2s       // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[3]
+    smaddl x26, w16, w17, x26         // a.re[7]*(b.re+b.im)[2]
+    smlal v14.2d, v7.2s, v18.2s       // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[3]
+    // columns 0 to 5: quotient digits
+    xtn v5.2s, v5.2d
+    smaddl x17, w9, w17, x27          // a.re[5]*(b.re+b.im)[2] [columns 6 to 11: products]
+    xtn v15.2s, v22.2d
+    str d10, [sp, #496]               // spill (b.re|(-b.im))[9]
+    smaddl x24, w6, w20, x24          // a.re[3]*(b.re+b.im)[3] [columns 6 to 11: products]
+    str d30, [sp, #360]               // spill q[3]
+    and v5.8b, v5.8b, v31.8b
+    stp d1, d24, [sp, #344]           // spill q[1], q[2]
+    // columns 6 to 11: products
+    smlal v13.2d, v0.2s, v21.2s       // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[4]
+    smlal v13.2d, v23.2s, v19.2s      // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[5]
+    and v31.8b, v15.8b, v31.8b        // [columns 0 to 5: quotient digits]
+    smull v15.2d, v29.2s, v3.2s       // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[0]
+    str d12, [sp, #576]               // spill (b.re|(-b.im))[8]
+    smlal v15.2d, v11.2s, v6.2s       // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[1]
+    smlal v15.2d, v7.2s, v20.2s       // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[2]
+    smlal v15.2d, v27.2s, v18.2s      // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[3]
+    smlal v14.2d, v27.2s, v21.2s      // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[4]
+    smlal v15.2d, v4.2s, v21.2s       // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[4]
+    smlal v14.2d, v4.2s, v19.2s       // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[5]
+    smlal v15.2d, v0.2s, v19.2s       // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[5]
+    stp d5, d31, [sp, #424]           // spill q[4], q[5] [columns 0 to 5: quotient digits]
+    smaddl x23, w15, w20, x23         // a.re[8]*(b.re+b.im)[3]
+    smull v5.2d, v10.2s, v3.2s        // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[0]
+    smaddl x22, w16, w20, x22         // a.re[7]*(b.re+b.im)[3]
+    smull v31.2d, v10.2s, v6.2s       // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[1]
+    smaddl x23, w16, w19, x23         // a.re[7]*(b.re+b.im)[4]
+    smlal v5.2d, v12.2s, v6.2s        // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[1]
+    smaddl x22, w14, w19, x22         // a.re[6]*(b.re+b.im)[4]
+    smlal v31.2d, v12.2s, v20.2s      // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[2]
+    smaddl x25, w9, w20, x25          // a.re[5]*(b.re+b.im)[3]
+    smlal v5.2d, v29.2s, v20.2s       // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[2]
+    smaddl x26, w14, w20, x26         // a.re[6]*(b.re+b.im)[3]
+    smull v20.2d, v10.2s, v20.2s      // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[2]
+    smaddl x17, w8, w20, x17          // a.re[4]*(b.re+b.im)[3]
+    smlal v31.2d, v29.2s, v18.2s      // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[3]
+    smaddl x24, w5, w19, x24          // a.re[2]*(b.re+b.im)[4]
+    smlal v5.2d, v11.2s, v18.2s       // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[3]
+    smaddl x25, w8, w19, x25          // a.re[4]*(b.re+b.im)[4]
+    smlal v20.2d, v12.2s, v18.2s      // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[3]
+    smaddl x22, w9, w21, x22          // a.re[5]*(b.re+b.im)[5]
+    smlal v31.2d, v11.2s, v21.2s      // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[4]
+    smaddl x26, w9, w19, x26          // a.re[5]*(b.re+b.im)[4]
+    smlal v5.2d, v7.2s, v21.2s        // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[4]
+    smaddl x23, w14, w21, x23         // a.re[6]*(b.re+b.im)[5]
+    smlal v20.2d, v29.2s, v21.2s      // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[4]
+    ldr d29, [x1, #96]                // a.im[6,7]
+    smaddl x17, w6, w19, x17          // a.re[3]*(b.re+b.im)[4]
+    smlal v31.2d, v7.2s, v19.2s       // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[5]
+    smaddl x24, w0, w21, x24          // a.re[1]*(b.re+b.im)[5]
+    smlal v5.2d, v27.2s, v19.2s       // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[5]
+    smaddl x25, w6, w21, x25          // a.re[3]*(b.re+b.im)[5]
+    smlal v20.2d, v11.2s, v19.2s      // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[5]
+    ldr d19, [x1, #24]                // a.re[6,7]
+    smaddl x26, w8, w21, x26          // a.re[4]*(b.re+b.im)[5]
+    smaddl x17, w5, w21, x17          // a.re[2]*(b.re+b.im)[5]
+    sub v11.2s, v29.2s, v19.2s
+    add v17.2s, v8.2s, v17.2s
+    ldr d8, [x2, #112]                // b.im[10,11]
+    add v28.2s, v9.2s, v28.2s
+    ldr d9, [x2, #40]                 // b.re[10,11]
+    add v19.2s, v19.2s, v29.2s
+    fmov x27, d17
+    ldr d17, [x1, #104]               // a.im[8,9]
+    zip1 v29.2s, v11.2s, v19.2s
+    zip2 v19.2s, v11.2s, v19.2s
+    ldr d11, [x1, #32]                // a.re[8,9]
+    smaddl x24, w4, w27, x24          // a.re[0]*(b.re+b.im)[6]
+    smlal v13.2d, v2.2s, v29.2s       // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[6]
+    str d29, [sp, #24]                // spill ((a.im-a.re)|(a.re+a.im))[6]
+    smaddl x17, w0, w27, x17          // a.re[1]*(b.re+b.im)[6]
+    smlal v14.2d, v0.2s, v29.2s       // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[6]
+    str d19, [sp, #40]                // spill ((a.im-a.re)|(a.re+a.im))[7]
+    smaddl x25, w5, w27, x25          // a.re[2]*(b.re+b.im)[6]
+    smaddl x26, w6, w27, x26          // a.re[3]*(b.re+b.im)[6]
+    smlal v15.2d, v23.2s, v29.2s      // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[6]
+    str x24, [sp, #112]               // spill z0[6].0
+    smaddl x23, w9, w27, x23          // a.re[5]*(b.re+b.im)[6]
+    smlal v31.2d, v27.2s, v29.2s      // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[6]
+    smaddl x22, w8, w27, x22          // a.re[4]*(b.re+b.im)[6]
+    smlal v14.2d, v23.2s, v19.2s      // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[7]
+    smlal v5.2d, v4.2s, v29.2s        // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[6]
+    lsr x28, x27, #32
+    smlal v20.2d, v7.2s, v29.2s       // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[6]
+    add v7.2s, v9.2s, v8.2s
+    ldr d29, [x1, #112]               // a.im[10,11]
+    smaddl x17, w4, w28, x17          // a.re[0]*(b.re+b.im)[7]
+    smlal v15.2d, v2.2s, v19.2s       // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[7]
+    smlal v31.2d, v4.2s, v19.2s       // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[7]
+    stp x27, x28, [sp, #144]          // spill (b.re+b.im)[6,7].0, (b.re+b.im)[7].0
+    smlal v5.2d, v0.2s, v19.2s        // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[7]
+    smaddl x25, w0, w28, x25          // a.re[1]*(b.re+b.im)[7]
+    str x17, [sp, #120]               // spill z0[7].0
+    smlal v20.2d, v27.2s, v19.2s      // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[7]
+    smaddl x23, w8, w28, x23          // a.re[4]*(b.re+b.im)[7]
+    ldr d19, [x1, #40]                // a.re[10,11]
+    smaddl x22, w6, w28, x22          // a.re[3]*(b.re+b.im)[7]
+    sub v27.2s, v17.2s, v11.2s
+    add v17.2s, v11.2s, v17.2s
+    smaddl x26, w5, w28, x26          // a.re[2]*(b.re+b.im)[7]
+    zip1 v11.2s, v27.2s, v17.2s
+    zip2 v17.2s, v27.2s, v17.2s
+    dup v27.2d, x24                   // a.re[0]*(b.re+b.im)[6]
+    fmov x24, d28
+    movi v28.2d, #0
+    smlal v14.2d, v2.2s, v11.2s       // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[8]
+    str d11, [sp, #56]                // spill ((a.im-a.re)|(a.re+a.im))[8]
+    smaddl x6, w6, w24, x23           // a.re[3]*(b.re+b.im)[8]
+    lsr x23, x24, #32
+    sub v28.2s, v28.2s, v8.2s
+    sub v8.2s, v29.2s, v19.2s
+    str x23, [sp, #240]               // spill (b.re+b.im)[9].0
+    smaddl x22, w5, w24, x22          // a.re[2]*(b.re+b.im)[8]
+    add v19.2s, v19.2s, v29.2s
+    smaddl x25, w4, w24, x25          // a.re[0]*(b.re+b.im)[8]
+    add v27.2d, v13.2d, v27.2d
+    smlal v31.2d, v0.2s, v11.2s       // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[8]
+    smaddl x26, w0, w24, x26          // a.re[1]*(b.re+b.im)[8]
+    zip1 v29.2s, v9.2s, v28.2s
+    smlal v5.2d, v23.2s, v11.2s       // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v20.2d, v4.2s, v11.2s       // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[8]
+    zip1 v4.2s, v8.2s, v19.2s
+    dup v11.2d, x17                   // a.re[0]*(b.re+b.im)[7]
+    smlal v31.2d, v23.2s, v17.2s      // (b.re|(-b.im))[1]*((a.im-a.re)|(a.re+a.im))[9]
+    zip2 v28.2s, v9.2s, v28.2s
+    dup v9.2d, x25                    // a.re[0]*(b.re+b.im)[8]
+    smaddl x17, w4, w23, x26          // a.re[0]*(b.re+b.im)[9]
+    smlal v5.2d, v2.2s, v17.2s        // (b.re|(-b.im))[0]*((a.im-a.re)|(a.re+a.im))[9]
+    zip2 v19.2s, v8.2s, v19.2s
+    smlal v20.2d, v0.2s, v17.2s       // (b.re|(-b.im))[2]*((a.im-a.re)|(a.re+a.im))[9]
+    str d17, [sp, #72]                // spill ((a.im-a.re)|(a.re+a.im))[9]
+    smaddl x5, w5, w23, x6            // a.re[2]*(b.re+b.im)[9]
+    fmov x6, d7
+    ldr w26, [x1, #40]                // a.re[10,11].0
+    smaddl x22, w0, w23, x22          // a.re[1]*(b.re+b.im)[9]
+    smlsl v31.2d, v29.2s, v4.2s       // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[10]
+    smlsl v20.2d, v28.2s, v4.2s       // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[10]
+    add v0.2d, v15.2d, v11.2d
+    dup v7.2d, x17                    // a.re[0]*(b.re+b.im)[9]
+    add v17.2d, v14.2d, v9.2d
+    stp x25, x17, [sp, #280]          // spill z0[8].0, z0[9].0
+    smlsl v20.2d, v29.2s, v19.2s      // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[11]
+    str d19, [sp, #504]               // spill ((a.im-a.re)|(a.re+a.im))[11]
+    add v7.2d, v5.2d, v7.2d
+    str x24, [sp, #384]               // spill (b.re+b.im)[8,9].0
+    stp q14, q5, [sp, #512]           // spill z0[8], z0[9]
+    lsr x17, x6, #32
+    ldr w25, [x1, #44]                // a.re[10,11].1
+    smsubl x22, w26, w6, x22          // a.re[10]*(b.re+b.im)[10]
+    add w4, w4, w26
+    str x17, [sp, #248]               // spill (b.re+b.im)[11].0
+    add w7, w7, w6
+    add w11, w11, w17
+    sub x12, x22, x12
+    str x22, [sp, #296]               // spill z0[10].0
+    smaddl x12, w4, w7, x12           // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[0]
+    smsubl x5, w25, w6, x5            // a.re[11]*(b.re+b.im)[10]
+    add w0, w0, w25
+    dup v5.2d, x12                    // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[0]
+    stp x0, x4, [sp, #368]            // spill (a.re+a.re)[1].0, (a.re+a.re)[0].0
+    smsubl x5, w26, w17, x5           // a.re[10]*(b.re+b.im)[11]
+    stp q31, q20, [sp, #544]          // spill z0[10], z0[11]
+    smaddl x12, w13, w20, xzr         // a.re[9]*(b.re+b.im)[3] [columns 12 to 17: products]
+    sub x10, x5, x10
+    add v5.2d, v31.2d, v5.2d
+    // columns 12 to 17: products
+    smaddl x22, w13, w19, xzr         // a.re[9]*(b.re+b.im)[4]
+    ldp d31, d8, [x3, #8]             // (p+1)[0,1], (p+1)[2,3] [columns 6 to 11: products]
+    smaddl x12, w15, w19, x12         // a.re[8]*(b.re+b.im)[4]
+    ssra v27.2d, v22.2d, #28          // [columns 6 to 11: quotient digits]
+    sub v5.2d, v5.2d, v25.2d          // [columns 6 to 11: products]
+    smaddl x22, w15, w21, x22         // a.re[8]*(b.re+b.im)[5]
+    add v2.2s, v2.2s, v29.2s
+    add v3.2s, v3.2s, v4.2s
+    smaddl x12, w16, w21, x12         // a.re[7]*(b.re+b.im)[5]
+    add v22.2s, v23.2s, v28.2s
+    add v6.2s, v6.2s, v19.2s
+    // columns 6 to 11: products
+    smaddl x10, w0, w7, x10           // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[0]
+    smlal v5.2d, v2.2s, v3.2s         // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    str x5, [sp, #304]                // spill z0[11].0
+    // columns 12 to 17: products
+    smaddl x5, w13, w21, xzr          // a.re[9]*(b.re+b.im)[5]
+    smull v23.2d, v10.2s, v18.2s      // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[3]
+    ssra v0.2d, v27.2d, #28           // [columns 6 to 11: quotient digits]
+    smaddl x21, w13, w27, xzr         // a.re[9]*(b.re+b.im)[6]
+    // columns 6 to 11: products
+    smlal v17.2d, v26.2s, v31.s[0]    // q[0]*(p+1)[0,1].0
+    ldr d25, [x3]                     // mask of 28 and 28 bits [columns 6 to 11: quotient digits]
+    smaddl x3, w13, w28, xzr          // a.re[9]*(b.re+b.im)[7] [columns 12 to 17: products]
+    smlal v7.2d, v26.2s, v31.s[1]     // q[0]*(p+1)[0,1].1
+    xtn v27.2s, v27.2d                // [columns 6 to 11: quotient digits]
+    // columns 12 to 17: products
+    smaddl x5, w15, w27, x5           // a.re[8]*(b.re+b.im)[6]
+    // columns 6 to 11: products
+    smlal v7.2d, v1.2s, v31.s[0]      // q[1]*(p+1)[0,1].0
+    str d22, [sp, #592]               // spill ((b.re|(-b.im))+(b.re|(-b.im)))[1]
+    smaddl x21, w15, w28, x21         // a.re[8]*(b.re+b.im)[7] [columns 12 to 17: products]
+    smlal v5.2d, v26.2s, v8.s[0]      // q[0]*(p+1)[2,3].0
+    // columns 6 to 11: quotient digits
+    xtn v9.2s, v0.2d
+    smaddl x22, w16, w27, x22         // a.re[7]*(b.re+b.im)[6] [columns 12 to 17: products]
+    ssra v17.2d, v0.2d, #28
+    smlal v5.2d, v1.2s, v31.s[1]      // q[1]*(p+1)[0,1].1 [columns 6 to 11: products]
+    // columns 12 to 17: products
+    smaddl x5, w16, w28, x5           // a.re[7]*(b.re+b.im)[7]
+    smlal v5.2d, v24.2s, v31.s[0]     // q[2]*(p+1)[0,1].0 [columns 6 to 11: products]
+    // columns 6 to 11: quotient digits
+    and v0.8b, v27.8b, v25.8b
+    smaddl x12, w14, w27, x12         // a.re[6]*(b.re+b.im)[6] [columns 12 to 17: products]
+    and v27.8b, v9.8b, v25.8b
+    str d2, [sp, #600]                // spill ((b.re|(-b.im))+(b.re|(-b.im)))[0]
+    smaddl x22, w14, w28, x22         // a.re[6]*(b.re+b.im)[7] [columns 12 to 17: products]
+    smaddl x12, w9, w28, x12          // a.re[5]*(b.re+b.im)[7] [columns 12 to 17: products]
+    ssra v7.2d, v17.2d, #28
+    xtn v17.2s, v17.2d
+    smaddl x10, w4, w11, x10          // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[1] [columns 6 to 11: products]
+    smaddl x12, w8, w24, x12          // a.re[4]*(b.re+b.im)[8] [columns 12 to 17: products]
+    and v17.8b, v17.8b, v25.8b
+    dup v9.2d, x10                    // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[1] [columns 6 to 11: products]
+    smlal v23.2d, v12.2s, v21.2s      // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[4] [columns 12 to 17: products]
+    ssra v5.2d, v7.2d, #28
+    xtn v7.2s, v7.2d
+    stp d0, d27, [sp, #440]           // spill q[6], q[7]
+    add v0.2d, v20.2d, v9.2d          // [columns 6 to 11: products]
+    // columns 12 to 17: products
+    smaddl x10, w9, w24, x22          // a.re[5]*(b.re+b.im)[8]
+    smull v20.2d, v10.2s, v21.2s      // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[4]
+    and v7.8b, v7.8b, v25.8b          // [columns 6 to 11: quotient digits]
+    sub v0.2d, v0.2d, v16.2d          // [columns 6 to 11: products]
+    smaddl x5, w14, w24, x5           // a.re[6]*(b.re+b.im)[8]
+    xtn v16.2s, v5.2d                 // [columns 6 to 11: quotient digits]
+    ldp d21, d27, [sp]                // (b.re|(-b.im))[7], ((a.im-a.re)|(a.re+a.im))[5]
+    ldp d9, d11, [sp, #16]            // (b.re|(-b.im))[6], ((a.im-a.re)|(a.re+a.im))[6]
+    // columns 6 to 11: products
+    smlal v0.2d, v22.2s, v3.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    smlal v0.2d, v2.2s, v6.2s         // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1]
+    and v16.8b, v16.8b, v25.8b        // [columns 6 to 11: quotient digits]
+    smlal v0.2d, v26.2s, v8.s[1]      // q[0]*(p+1)[2,3].1
+    // columns 12 to 17: products
+    ldp d26, d14, [sp, #32]           // (b.re|(-b.im))[5], ((a.im-a.re)|(a.re+a.im))[7]
+    smlal v0.2d, v1.2s, v8.s[0]       // q[1]*(p+1)[2,3].0 [columns 6 to 11: products]
+    ldp d1, d8, [sp, #48]             // (b.re|(-b.im))[4], ((a.im-a.re)|(a.re+a.im))[8]
+    smlal v23.2d, v21.2s, v27.2s      // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[5]
+    str d16, [sp, #608]               // spill q[10] [columns 6 to 11: quotient digits]
+    smlal v20.2d, v12.2s, v27.2s      // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[5]
+    smlal v23.2d, v9.2s, v11.2s       // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[6]
+    smull v16.2d, v10.2s, v27.2s      // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[5]
+    smlal v20.2d, v21.2s, v11.2s      // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[6]
+    smlal v23.2d, v26.2s, v14.2s      // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[7]
+    smlal v16.2d, v12.2s, v11.2s      // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[6]
+    smlal v20.2d, v9.2s, v14.2s       // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[7]
+    smlal v23.2d, v1.2s, v8.2s        // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[8]
+    smull v27.2d, v10.2s, v11.2s      // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[6]
+    smlal v16.2d, v21.2s, v14.2s      // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[7]
+    smlal v20.2d, v26.2s, v8.2s       // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v27.2d, v12.2s, v14.2s      // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[7]
+    smlal v16.2d, v9.2s, v8.2s        // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[8]
+    smull v11.2d, v10.2s, v14.2s      // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[7]
+    smlal v27.2d, v21.2s, v8.2s       // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v11.2d, v12.2s, v8.2s       // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[8]
+    smull v8.2d, v10.2s, v8.2s        // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[8]
+    ldp d10, d14, [sp, #64]           // (b.re|(-b.im))[3], ((a.im-a.re)|(a.re+a.im))[9]
+    smlal v0.2d, v24.2s, v31.s[1]     // q[2]*(p+1)[0,1].1 [columns 6 to 11: products]
+    smlal v0.2d, v30.2s, v31.s[0]     // q[3]*(p+1)[0,1].0 [columns 6 to 11: products]
+    ldp d24, d30, [x2, #120]          // b.im[12,13], b.im[14,15]
+    smaddl x13, w13, w24, xzr         // a.re[9]*(b.re+b.im)[8]
+    ldr w22, [x1, #12]                // a.re[2,3].1
     movi v31.2d, #0
-    smlsl v25.2d, v27.2s, v3.s[1]     // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[0,1].1
-    ldr d3, [sp, #856]                // ((a.re+a.im)+(a.re+a.im))[2,3]
-    sub v2.2d, v2.2d, v8.2d
-    smlsl v31.2d, v12.2s, v23.s[1]    // b.im[16,17]*(a.re+a.im)[16,17].1
-    ldr d12, [sp, #360]               // (a.re+a.im)[6,7]
-    str q8, [sp, #176]                // spill z0[22,23]
-    smlsl v19.2d, v1.2s, v3.s[0]      // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[2,3].0
-    sub v6.2d, v6.2d, v31.2d
-    add v23.2s, v12.2s, v23.2s
-    ldp d8, d12, [sp, #336]           // (b.im+b.im)[4,5], ((a.re+a.im)+(a.re+a.im))[4,5]
-    smlsl v25.2d, v1.2s, v3.s[1]      // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[2,3].1
-    str q31, [sp, #192]               // spill z0[23,24]
-    ldr d31, [sp, #864]               // (b.im+b.im)[2,3]
-    smlsl v28.2d, v27.2s, v3.s[0]     // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[2,3].0
-    smlsl v7.2d, v27.2s, v3.s[1]      // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[2,3].1
-    smlsl v21.2d, v8.2s, v3.s[0]      // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[2,3].0
-    smlsl v10.2d, v8.2s, v3.s[1]      // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[2,3].1
-    ldr d3, [sp, #872]                // (b.im+b.im)[0,1]
-    smlsl v21.2d, v31.2s, v12.s[0]    // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[4,5].0
-    smlsl v10.2d, v31.2s, v12.s[1]    // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[4,5].1
-    smlsl v19.2d, v8.2s, v12.s[0]     // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[4,5].0
-    smlsl v19.2d, v31.2s, v23.s[0]    // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[6,7].0
-    smlsl v21.2d, v3.2s, v23.s[0]     // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[6,7].0
-    smlsl v10.2d, v3.2s, v23.s[1]     // (b.im+b.im)[0,1]*((a.re+a.im)+(a.re+a.im))[6,7].1
-    smlsl v19.2d, v3.2s, v11.s[0]     // (b.im+b.im)[0,1]*(a.re+a.im)[8,9].0
-    smlsl v25.2d, v8.2s, v12.s[1]     // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[4,5].1
-    smlsl v25.2d, v31.2s, v23.s[1]    // (b.im+b.im)[2,3]*((a.re+a.im)+(a.re+a.im))[6,7].1
-    smlsl v25.2d, v3.2s, v11.s[1]     // (b.im+b.im)[0,1]*(a.re+a.im)[8,9].1
-    ldr q3, [sp, #160]                // t[15,16]
-    smlsl v28.2d, v1.2s, v12.s[0]     // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[4,5].0
-    smlsl v28.2d, v8.2s, v23.s[0]     // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[6,7].0
-    smlsl v28.2d, v31.2s, v11.s[0]    // (b.im+b.im)[2,3]*(a.re+a.im)[8,9].0
-    smlsl v7.2d, v1.2s, v12.s[1]      // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[4,5].1
-    smlsl v7.2d, v8.2s, v23.s[1]      // (b.im+b.im)[4,5]*((a.re+a.im)+(a.re+a.im))[6,7].1
-    smlsl v7.2d, v31.2s, v11.s[1]     // (b.im+b.im)[2,3]*(a.re+a.im)[8,9].1
-    ldr q31, [sp, #240]               // t[15,16]
-    smlsl v2.2d, v27.2s, v12.s[0]     // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[4,5].0
-    smlsl v2.2d, v1.2s, v23.s[0]      // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[6,7].0
-    smlsl v2.2d, v8.2s, v11.s[0]      // (b.im+b.im)[4,5]*(a.re+a.im)[8,9].0
-    smlsl v6.2d, v27.2s, v12.s[1]     // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[4,5].1
-    zip1 v12.2d, v26.2d, v21.2d
-    zip2 v3.2d, v3.2d, v31.2d
-    zip2 v21.2d, v26.2d, v21.2d
-    ldp d26, d31, [sp, #384]          // q[0], q[1]
-    smlsl v6.2d, v1.2s, v23.s[1]      // (b.im+b.im)[6,7]*((a.re+a.im)+(a.re+a.im))[6,7].1
-    add v3.2d, v12.2d, v3.2d
-    zip1 v12.2d, v20.2d, v10.2d
-    zip2 v20.2d, v20.2d, v10.2d
-    zip1 v10.2d, v29.2d, v19.2d
-    add v21.2d, v12.2d, v21.2d
-    zip2 v19.2d, v29.2d, v19.2d
-    ldp d29, d12, [x3, #32]           // (p+1)[6,7], (p+1)[8,9]
-    add v20.2d, v10.2d, v20.2d
-    zip1 v10.2d, v18.2d, v25.2d
-    zip2 v18.2d, v18.2d, v25.2d
-    zip1 v25.2d, v5.2d, v28.2d
-    zip2 v5.2d, v5.2d, v28.2d
-    add v19.2d, v10.2d, v19.2d
-    ldp d28, d10, [sp, #400]          // q[2], q[3]
-    add v18.2d, v25.2d, v18.2d
-    zip1 v25.2d, v30.2d, v7.2d
-    smlal v3.2d, v26.2s, v12.s[0]     // q[0]*(p+1)[8,9].0
-    zip2 v7.2d, v30.2d, v7.2d
-    smlal v3.2d, v31.2s, v29.s[1]     // q[1]*(p+1)[6,7].1
-    add v5.2d, v25.2d, v5.2d
-    ldp d25, d30, [x3, #16]           // (p+1)[2,3], (p+1)[4,5]
-    smlal v21.2d, v26.2s, v12.s[1]    // q[0]*(p+1)[8,9].1
-    smlal v3.2d, v28.2s, v29.s[0]     // q[2]*(p+1)[6,7].0
-    zip1 v26.2d, v0.2d, v2.2d
-    smlal v21.2d, v31.2s, v12.s[0]    // q[1]*(p+1)[8,9].0
-    zip2 v0.2d, v0.2d, v2.2d
-    smlal v21.2d, v28.2s, v29.s[1]    // q[2]*(p+1)[6,7].1
-    add v2.2d, v26.2d, v7.2d
-    ldp d7, d26, [sp, #416]           // q[4], q[5]
-    smlal v21.2d, v10.2s, v29.s[0]    // q[3]*(p+1)[6,7].0
-    smlal v3.2d, v10.2s, v30.s[1]     // q[3]*(p+1)[4,5].1
-    smlal v20.2d, v31.2s, v12.s[1]    // q[1]*(p+1)[8,9].1
-    smlal v20.2d, v28.2s, v12.s[0]    // q[2]*(p+1)[8,9].0
-    smlal v20.2d, v10.2s, v29.s[1]    // q[3]*(p+1)[6,7].1
-    smlal v3.2d, v7.2s, v30.s[0]      // q[4]*(p+1)[4,5].0
-    smlal v3.2d, v26.2s, v25.s[1]     // q[5]*(p+1)[2,3].1
-    smlal v21.2d, v7.2s, v30.s[1]     // q[4]*(p+1)[4,5].1
-    smlal v21.2d, v26.2s, v30.s[0]    // q[5]*(p+1)[4,5].0
-    smlal v20.2d, v7.2s, v29.s[0]     // q[4]*(p+1)[6,7].0
-    smlal v19.2d, v28.2s, v12.s[1]    // q[2]*(p+1)[8,9].1
-    ldp d28, d31, [sp, #432]          // q[6], q[7]
-    smlal v20.2d, v26.2s, v30.s[1]    // q[5]*(p+1)[4,5].1
-    smlal v19.2d, v10.2s, v12.s[0]    // q[3]*(p+1)[8,9].0
-    smlal v19.2d, v7.2s, v29.s[1]     // q[4]*(p+1)[6,7].1
-    smlal v19.2d, v26.2s, v29.s[0]    // q[5]*(p+1)[6,7].0
-    smlal v3.2d, v28.2s, v25.s[0]     // q[6]*(p+1)[2,3].0
-    smlal v21.2d, v28.2s, v25.s[1]    // q[6]*(p+1)[2,3].1
-    smlal v20.2d, v28.2s, v30.s[0]    // q[6]*(p+1)[4,5].0
-    smlal v18.2d, v10.2s, v12.s[1]    // q[3]*(p+1)[8,9].1
-    smlal v19.2d, v28.2s, v30.s[1]    // q[6]*(p+1)[4,5].1
-    smlal v18.2d, v7.2s, v12.s[0]     // q[4]*(p+1)[8,9].0
-    smlal v18.2d, v26.2s, v29.s[1]    // q[5]*(p+1)[6,7].1
-    smlal v18.2d, v28.2s, v29.s[0]    // q[6]*(p+1)[6,7].0
-    smlsl v6.2d, v8.2s, v11.s[1]      // (b.im+b.im)[4,5]*(a.re+a.im)[8,9].1
-    ldr d8, [x3, #8]                  // (p+1)[0,1]
-    smlal v21.2d, v31.2s, v25.s[0]    // q[7]*(p+1)[2,3].0
-    smlal v20.2d, v31.2s, v25.s[1]    // q[7]*(p+1)[2,3].1
-    smlal v19.2d, v31.2s, v30.s[0]    // q[7]*(p+1)[4,5].0
-    smlal v5.2d, v7.2s, v12.s[1]      // q[4]*(p+1)[8,9].1
-    ldr d7, [sp, #352]                // q[8]
-    zip1 v10.2d, v24.2d, v6.2d
-    smlal v3.2d, v31.2s, v8.s[1]      // q[7]*(p+1)[0,1].1
-    smlal v18.2d, v31.2s, v30.s[1]    // q[7]*(p+1)[4,5].1
-    add v0.2d, v10.2d, v0.2d
-    ldr d10, [sp, #880]               // q[9]
-    smlal v5.2d, v26.2s, v12.s[0]     // q[5]*(p+1)[8,9].0
-    smlal v5.2d, v28.2s, v29.s[1]     // q[6]*(p+1)[6,7].1
-    smlal v3.2d, v7.2s, v8.s[0]       // q[8]*(p+1)[0,1].0
-    smlal v21.2d, v7.2s, v8.s[1]      // q[8]*(p+1)[0,1].1
-    smlal v21.2d, v10.2s, v8.s[0]     // q[9]*(p+1)[0,1].0
-    smlal v20.2d, v7.2s, v25.s[0]     // q[8]*(p+1)[2,3].0
-    smlal v20.2d, v10.2s, v8.s[1]     // q[9]*(p+1)[0,1].1
-    smlal v19.2d, v7.2s, v25.s[1]     // q[8]*(p+1)[2,3].1
-    smlal v19.2d, v10.2s, v25.s[0]    // q[9]*(p+1)[2,3].0
-    smlal v18.2d, v7.2s, v30.s[0]     // q[8]*(p+1)[4,5].0
-    smlal v18.2d, v10.2s, v25.s[1]    // q[9]*(p+1)[2,3].1
-    smlal v5.2d, v31.2s, v29.s[0]     // q[7]*(p+1)[6,7].0
-    smlal v2.2d, v26.2s, v12.s[1]     // q[5]*(p+1)[8,9].1
-    ldr q26, [sp, #16]                // column with its carry [columns 16 to 23: quotient digits]
-    smlal v5.2d, v7.2s, v30.s[1]      // q[8]*(p+1)[4,5].1
-    smlal v2.2d, v28.2s, v12.s[0]     // q[6]*(p+1)[8,9].0
-    smlal v5.2d, v10.2s, v30.s[0]     // q[9]*(p+1)[4,5].0
-    smlal v2.2d, v31.2s, v29.s[1]     // q[7]*(p+1)[6,7].1
-    ssra v3.2d, v26.2d, #28           // [columns 16 to 23: quotient digits]
-    ldr d26, [sp, #888]               // q[10]
-    smlal v2.2d, v7.2s, v29.s[0]      // q[8]*(p+1)[6,7].0
-    smlal v0.2d, v28.2s, v12.s[1]     // q[6]*(p+1)[8,9].1
-    ldr d28, [sp, #896]               // q[11]
-    smlal v2.2d, v10.2s, v30.s[1]     // q[9]*(p+1)[4,5].1
-    smlal v0.2d, v31.2s, v12.s[0]     // q[7]*(p+1)[8,9].0
-    ldr d12, [sp, #904]               // q[12]
-    ssra v21.2d, v3.2d, #28           // [columns 16 to 23: quotient digits]
-    smlal v0.2d, v7.2s, v29.s[1]      // q[8]*(p+1)[6,7].1
-    ldr d7, [sp, #912]                // q[13]
-    smlal v20.2d, v26.2s, v8.s[0]     // q[10]*(p+1)[0,1].0
-    xtn v3.2s, v3.2d                  // [columns 16 to 23: quotient digits]
-    smlal v19.2d, v26.2s, v8.s[1]     // q[10]*(p+1)[0,1].1
-    smlal v19.2d, v28.2s, v8.s[0]     // q[11]*(p+1)[0,1].0
-    smlal v18.2d, v26.2s, v25.s[0]    // q[10]*(p+1)[2,3].0
-    ssra v20.2d, v21.2d, #28          // [columns 16 to 23: quotient digits]
-    smlal v18.2d, v28.2s, v8.s[1]     // q[11]*(p+1)[0,1].1
-    smlal v18.2d, v12.2s, v8.s[0]     // q[12]*(p+1)[0,1].0
-    xtn v21.2s, v21.2d                // [columns 16 to 23: quotient digits]
-    smlal v5.2d, v26.2s, v25.s[1]     // q[10]*(p+1)[2,3].1
-    smlal v5.2d, v28.2s, v25.s[0]     // q[11]*(p+1)[2,3].0
-    ssra v19.2d, v20.2d, #28          // [columns 16 to 23: carry]
-    smlal v5.2d, v12.2s, v8.s[1]      // q[12]*(p+1)[0,1].1
-    smlal v2.2d, v26.2s, v30.s[0]     // q[10]*(p+1)[4,5].0
-    xtn v20.2s, v20.2d                // [columns 16 to 23: quotient digits]
-    smlal v5.2d, v7.2s, v8.s[0]       // q[13]*(p+1)[0,1].0
-    smlal v2.2d, v28.2s, v25.s[1]     // q[11]*(p+1)[2,3].1
-    ssra v18.2d, v19.2d, #28          // [columns 16 to 23: carry]
-    smlal v0.2d, v10.2s, v29.s[0]     // q[9]*(p+1)[6,7].0
-    ldr d29, [sp, #920]               // q[14]
-    movi v10.2d, #0                   // [columns 24 to 31: products]
-    smlal v2.2d, v12.2s, v25.s[0]     // q[12]*(p+1)[2,3].0
-    smlal v0.2d, v26.2s, v30.s[1]     // q[10]*(p+1)[4,5].1
-    movi v26.2d, #0                   // [columns 24 to 31: products]
-    smlal v2.2d, v7.2s, v8.s[1]       // q[13]*(p+1)[0,1].1
-    xtn v19.2s, v19.2d                // [columns 16 to 23: carry]
-    smlal v0.2d, v28.2s, v30.s[0]     // q[11]*(p+1)[4,5].0
-    ldp q28, q30, [sp, #944]          // z0[14,15], z0[15,16] [columns 24 to 31: products]
-    smlal v2.2d, v29.2s, v8.s[0]      // q[14]*(p+1)[0,1].0
-    ssra v5.2d, v18.2d, #28           // [columns 16 to 23: carry]
-    smlal v0.2d, v12.2s, v25.s[1]     // q[12]*(p+1)[2,3].1
-    // columns 24 to 31: products
-    ldr d12, [x1, #32]                // a.re[8,9]
-    xtn v18.2s, v18.2d                // [columns 16 to 23: carry]
-    smlal v0.2d, v7.2s, v25.s[0]      // q[13]*(p+1)[2,3].0 [columns 16 to 23: products]
-    ldr d7, [sp, #472]                // (b.re+b.im)[8,9]
+    smaddl x3, w15, w24, x3           // a.re[8]*(b.re+b.im)[8]
+    smaddl x21, w16, w24, x21         // a.re[7]*(b.re+b.im)[8]
+    smlal v23.2d, v10.2s, v14.2s      // (b.re|(-b.im))[3]*((a.im-a.re)|(a.re+a.im))[9]
+    smaddl x10, w8, w23, x10          // a.re[4]*(b.re+b.im)[9]
+    smlal v20.2d, v1.2s, v14.2s       // (b.re|(-b.im))[4]*((a.im-a.re)|(a.re+a.im))[9]
+    ssra v0.2d, v5.2d, #28            // [columns 6 to 11: quotient digits]
+    ldp d1, d5, [x2, #48]             // b.re[12,13], b.re[14,15]
+    smaddl x12, w22, w23, x12         // a.re[3]*(b.re+b.im)[9]
+    sub v31.2s, v31.2s, v24.2s
+    smlal v16.2d, v26.2s, v14.2s      // (b.re|(-b.im))[5]*((a.im-a.re)|(a.re+a.im))[9]
+    smlal v27.2d, v9.2s, v14.2s       // (b.re|(-b.im))[6]*((a.im-a.re)|(a.re+a.im))[9]
+    smlal v11.2d, v21.2s, v14.2s      // (b.re|(-b.im))[7]*((a.im-a.re)|(a.re+a.im))[9]
+    str q0, [sp, #480]                // spill column with its carry [columns 6 to 11: quotient digits]
+    smlal v8.2d, v12.2s, v14.2s       // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[9]
+    xtn v0.2s, v0.2d                  // [columns 6 to 11: quotient digits]
+    stp d17, d7, [sp, #456]           // spill q[8], q[9] [columns 6 to 11: quotient digits]
+    smaddl x13, w15, w23, x13         // a.re[8]*(b.re+b.im)[9]
+    ldr w15, [x1, #48]                // a.re[12,13].0
+    zip1 v7.2s, v1.2s, v31.2s
+    smaddl x3, w16, w23, x3           // a.re[7]*(b.re+b.im)[9]
+    zip2 v17.2s, v1.2s, v31.2s
+    and v0.8b, v0.8b, v25.8b          // [columns 6 to 11: quotient digits]
+    smaddl x14, w14, w23, x21         // a.re[6]*(b.re+b.im)[9]
+    smlsl v23.2d, v7.2s, v4.2s        // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[10]
+    smaddl x5, w9, w23, x5            // a.re[5]*(b.re+b.im)[9]
+    str d0, [sp, #616]                // spill q[11] [columns 6 to 11: quotient digits]
+    ldr w9, [x1, #68]                 // a.re[16,17].1
+    ldr w16, [x1, #64]                // a.re[16,17].0
+    ldr w21, [x1, #60]                // a.re[14,15].1
+    smsubl x12, w15, w6, x12          // a.re[12]*(b.re+b.im)[10]
+    movi v0.2d, #0
+    ldr w23, [x1, #56]                // a.re[14,15].0
+    ldr d21, [x2, #136]               // b.im[16,17]
     movi v25.2d, #0
-    smlal v0.2d, v29.2s, v8.s[1]      // q[14]*(p+1)[0,1].1 [columns 16 to 23: products]
-    ldr d29, [sp, #928]               // q[15] [columns 16 to 23: products]
-    sub v28.2d, v10.2d, v28.2d
-    ldr q10, [sp]                     // z0[14,15]
-    sub v26.2d, v26.2d, v30.2d
+    ldr d26, [x2, #64]                // b.re[16,17]
+    ldr w2, [x1, #52]                 // a.re[12,13].1
+    smsubl x12, w25, w17, x12         // a.re[11]*(b.re+b.im)[11]
+    smsubl x13, w9, w6, x13           // a.re[17]*(b.re+b.im)[10]
+    ldp d31, d9, [x1, #120]           // a.im[12,13], a.im[14,15]
+    smsubl x3, w16, w6, x3            // a.re[16]*(b.re+b.im)[10]
+    sub v0.2s, v0.2s, v30.2s
+    smlsl v20.2d, v17.2s, v4.2s       // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[10]
+    smsubl x13, w16, w17, x13         // a.re[16]*(b.re+b.im)[11]
+    smlsl v23.2d, v28.2s, v19.2s      // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[11]
+    smsubl x14, w21, w6, x14          // a.re[15]*(b.re+b.im)[10]
+    zip1 v10.2s, v5.2s, v0.2s
+    sub v25.2s, v25.2s, v21.2s
+    smsubl x3, w21, w17, x3           // a.re[15]*(b.re+b.im)[11]
+    zip2 v0.2s, v5.2s, v0.2s
+    smlsl v20.2d, v7.2s, v19.2s       // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[11]
+    smsubl x5, w23, w6, x5            // a.re[14]*(b.re+b.im)[10]
+    smlsl v16.2d, v10.2s, v4.2s       // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[10]
+    zip1 v12.2s, v26.2s, v25.2s
+    smsubl x14, w23, w17, x14         // a.re[14]*(b.re+b.im)[11]
+    smlsl v27.2d, v0.2s, v4.2s        // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[10]
+    zip2 v25.2s, v26.2s, v25.2s
+    smsubl x6, w2, w6, x10            // a.re[13]*(b.re+b.im)[10]
+    add v1.2s, v1.2s, v24.2s
+    add v5.2s, v5.2s, v30.2s
+    smsubl x5, w2, w17, x5            // a.re[13]*(b.re+b.im)[11]
+    ldp d24, d30, [x1, #48]           // a.re[12,13], a.re[14,15]
+    fmov x10, d1
+    smsubl x6, w15, w17, x6           // a.re[12]*(b.re+b.im)[11]
+    ldr d1, [x1, #136]                // a.im[16,17]
+    ldr d14, [x1, #64]                // a.re[16,17]
+    smlsl v16.2d, v17.2s, v19.2s      // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[11]
+    smsubl x13, w21, w10, x13         // a.re[15]*(b.re+b.im)[12]
+    lsr x17, x10, #32
+    smlsl v11.2d, v12.2s, v4.2s       // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[10]
+    fmov x24, d5
+    smsubl x3, w23, w10, x3           // a.re[14]*(b.re+b.im)[12]
+    smlsl v27.2d, v10.2s, v19.2s      // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[11]
+    smsubl x13, w23, w17, x13         // a.re[14]*(b.re+b.im)[13]
+    sub v5.2s, v31.2s, v24.2s
+    add v24.2s, v24.2s, v31.2s
+    smsubl x14, w2, w10, x14          // a.re[13]*(b.re+b.im)[12]
+    sub v31.2s, v9.2s, v30.2s
+    add v30.2s, v30.2s, v9.2s
+    smsubl x3, w2, w17, x3            // a.re[13]*(b.re+b.im)[13]
+    zip1 v9.2s, v5.2s, v24.2s
+    zip2 v5.2s, v5.2s, v24.2s
+    smsubl x5, w15, w10, x5           // a.re[12]*(b.re+b.im)[12]
+    zip1 v24.2s, v31.2s, v30.2s
+    smlsl v8.2d, v25.2s, v4.2s        // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[10]
+    lsr x27, x24, #32
+    smsubl x13, w2, w24, x13          // a.re[13]*(b.re+b.im)[14]
+    smlsl v23.2d, v29.2s, v9.2s       // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[12]
+    zip2 v4.2s, v31.2s, v30.2s
+    smsubl x14, w15, w17, x14         // a.re[12]*(b.re+b.im)[13]
+    smlsl v20.2d, v28.2s, v9.2s       // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[12]
+    sub v30.2s, v1.2s, v14.2s
+    smsubl x3, w15, w24, x3           // a.re[12]*(b.re+b.im)[14]
+    smlsl v16.2d, v7.2s, v9.2s        // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[12]
+    add v1.2s, v14.2s, v1.2s
+    smsubl x6, w25, w10, x6           // a.re[11]*(b.re+b.im)[12]
+    smlsl v20.2d, v29.2s, v5.2s       // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[13]
+    str d24, [sp, #264]               // spill ((a.im-a.re)|(a.re+a.im))[14]
+    smsubl x5, w25, w17, x5           // a.re[11]*(b.re+b.im)[13]
+    smlsl v11.2d, v0.2s, v19.2s       // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[11]
+    zip1 v31.2s, v30.2s, v1.2s
+    smsubl x14, w25, w24, x14         // a.re[11]*(b.re+b.im)[14]
+    smlsl v27.2d, v17.2s, v9.2s       // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[12]
+    zip2 v1.2s, v30.2s, v1.2s
+    smsubl x12, w26, w10, x12         // a.re[10]*(b.re+b.im)[12]
+    smlsl v16.2d, v28.2s, v5.2s       // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[13]
+    str d4, [sp, #272]                // spill ((a.im-a.re)|(a.re+a.im))[15]
+    smsubl x6, w26, w17, x6           // a.re[10]*(b.re+b.im)[13]
+    smlsl v8.2d, v12.2s, v19.2s       // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[11]
+    add v19.2s, v26.2s, v21.2s
+    smsubl x13, w15, w27, x13         // a.re[12]*(b.re+b.im)[15]
+    smlsl v11.2d, v10.2s, v9.2s       // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[12]
+    fmov x28, d19
+    smsubl x3, w25, w27, x3           // a.re[11]*(b.re+b.im)[15]
+    smlsl v27.2d, v7.2s, v5.2s        // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[13]
+    smsubl x5, w26, w24, x5           // a.re[10]*(b.re+b.im)[14]
+    smlsl v16.2d, v29.2s, v24.2s      // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[14]
+    smsubl x13, w25, w28, x13         // a.re[11]*(b.re+b.im)[16]
+    lsr x25, x28, #32
+    smlsl v8.2d, v0.2s, v9.2s         // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[12]
+    smsubl x14, w26, w27, x14         // a.re[10]*(b.re+b.im)[15]
+    smlsl v11.2d, v17.2s, v5.2s       // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[13]
+    smsubl x3, w26, w28, x3           // a.re[10]*(b.re+b.im)[16]
+    smlsl v27.2d, v28.2s, v24.2s      // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[14]
+    smsubl x13, w26, w25, x13         // a.re[10]*(b.re+b.im)[17]
+    ldr x26, [sp, #80]                // z0[2].0
+    smlsl v8.2d, v10.2s, v5.2s        // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[13]
+    smlsl v11.2d, v7.2s, v24.2s       // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[14]
+    add w2, w22, w2
+    ldr x22, [sp, #88]                // z0[3].0
+    smlsl v27.2d, v29.2s, v4.2s       // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[15]
+    stp x12, x6, [sp, #312]           // spill z0[12].0, z0[13].0
+    smlsl v8.2d, v17.2s, v24.2s       // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[14]
+    add w8, w8, w23
+    ldr x23, [sp, #96]                // z0[4].0
+    sub x12, x12, x26
+    ldr x26, [sp, #104]               // z0[5].0
+    smlsl v11.2d, v28.2s, v4.2s       // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[15]
+    sub x6, x6, x22
+    ldr x22, [sp, #112]               // z0[6].0
+    smlsl v8.2d, v7.2s, v4.2s         // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[15]
+    smaddl x6, w2, w7, x6             // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[0]
+    smlsl v11.2d, v29.2s, v31.2s      // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[16]
+    str x3, [sp, #408]                // spill z0[16].0
+    sub x23, x5, x23
+    smlsl v8.2d, v28.2s, v31.2s       // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[16]
+    str x13, [sp, #416]               // spill z0[17].0
+    sub x26, x14, x26
+    smlsl v8.2d, v29.2s, v1.2s        // (b.re|(-b.im))[10]*((a.im-a.re)|(a.re+a.im))[17]
+    sub x3, x3, x22
+    ldr x22, [sp, #120]               // z0[7].0
+    stp x5, x14, [sp, #392]           // spill z0[14].0, z0[15].0
+    ldr w5, [x1, #8]                  // a.re[2,3].0
+    stp q16, q27, [sp, #640]          // spill z0[14], z0[15]
+    ldr w14, [x1, #20]                // a.re[4,5].1
+    smaddl x23, w8, w7, x23           // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[0]
+    sub x13, x13, x22
+    ldr w22, [x1, #24]                // a.re[6,7].0
+    add w5, w5, w15
+    ldr w15, [x1, #28]                // a.re[6,7].1
+    smaddl x12, w5, w7, x12           // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[0]
+    add w14, w14, w21
+    add w22, w22, w16
+    smaddl x26, w14, w7, x26          // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[0]
+    add w15, w15, w9
+    smaddl x3, w22, w7, x3            // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[0]
+    str x22, [sp, #80]                // spill (a.re+a.re)[6].0
+    smaddl x13, w15, w7, x13          // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[0]
+    smaddl x12, w0, w11, x12          // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[1]
+    stp q11, q8, [sp, #672]           // spill z0[16], z0[17]
+    smaddl x6, w5, w11, x6            // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[1]
+    add w20, w20, w17
+    ldr d4, [sp, #224]                // (b.re|(-b.im))[2]
+    smaddl x23, w2, w11, x23          // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[1]
+    ldp q19, q21, [sp, #160]          // z0[2], z0[3]
+    smaddl x26, w8, w11, x26          // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[1]
+    add w19, w19, w24
+    ldr d24, [sp, #64]                // (b.re|(-b.im))[3]
+    smaddl x3, w14, w11, x3           // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[1]
+    ldr d26, [sp, #48]                // (b.re|(-b.im))[4]
+    smaddl x13, w22, w11, x13         // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[1]
+    ldr x22, [sp, #128]               // (b.re+b.im)[2,3].0
+    add v4.2s, v4.2s, v7.2s
+    add v24.2s, v24.2s, v17.2s
+    str d4, [sp, #584]                // spill ((b.re|(-b.im))+(b.re|(-b.im)))[2]
+    add w22, w22, w10
+    add v26.2s, v26.2s, v10.2s
+    smaddl x12, w4, w22, x12          // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[2]
+    str d24, [sp, #224]               // spill ((b.re|(-b.im))+(b.re|(-b.im)))[3]
+    smaddl x6, w0, w22, x6            // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[2]
+    str d26, [sp, #64]                // spill ((b.re|(-b.im))+(b.re|(-b.im)))[4]
+    smaddl x23, w5, w22, x23          // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[2]
+    smaddl x26, w2, w22, x26          // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[2]
+    smaddl x3, w8, w22, x3            // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[2]
+    smaddl x13, w14, w22, x13         // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[2]
+    dup v29.2d, x12                   // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[2]
+    ldr x12, [sp, #152]               // (b.re+b.im)[7].0
+    smaddl x6, w4, w20, x6            // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[3]
+    smaddl x23, w0, w20, x23          // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[3]
+    smaddl x26, w5, w20, x26          // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[3]
+    add v29.2d, v23.2d, v29.2d
+    smaddl x3, w2, w20, x3            // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[3]
+    add w12, w12, w25
+    smaddl x13, w8, w20, x13          // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[3]
+    sub v19.2d, v29.2d, v19.2d
+    ldr d29, [sp, #32]                // (b.re|(-b.im))[5]
+    dup v30.2d, x6                    // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[3]
+    smaddl x6, w4, w19, x23           // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[4]
+    smlal v19.2d, v4.2s, v3.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    smaddl x23, w0, w19, x26          // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[4]
+    smlal v19.2d, v22.2s, v6.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1]
+    smaddl x3, w5, w19, x3            // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[4]
+    add v30.2d, v20.2d, v30.2d
+    smaddl x13, w2, w19, x13          // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[4]
+    add v29.2s, v29.2s, v0.2s
+    dup v14.2d, x6                    // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[4]
+    ldp x6, x26, [sp, #136]           // (b.re+b.im)[5].0, (b.re+b.im)[6,7].0
+    sub v21.2d, v30.2d, v21.2d
+    smlal v21.2d, v24.2s, v3.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    add v16.2d, v16.2d, v14.2d
+    smlal v21.2d, v4.2s, v6.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1]
+    add w6, w6, w27
+    add w26, w26, w28
+    smaddl x23, w4, w6, x23           // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[5]
+    smaddl x3, w0, w6, x3             // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[5]
+    smaddl x13, w5, w6, x13           // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[5]
+    dup v30.2d, x23                   // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[5]
+    ldr w23, [x1, #36]                // a.re[8,9].1 [columns 18 to 23: products]
+    smaddl x3, w4, w26, x3            // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[6]
+    smaddl x0, w0, w26, x13           // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[6]
+    smsubl x13, w9, w10, xzr          // a.re[17]*(b.re+b.im)[12] [columns 18 to 23: products]
+    add v27.2d, v27.2d, v30.2d
+    add v18.2s, v18.2s, v5.2s
+    dup v30.2d, x3                    // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[6]
+    smsubl x3, w16, w17, x13          // a.re[16]*(b.re+b.im)[13] [columns 18 to 23: products]
+    smsubl x13, w9, w17, xzr          // a.re[17]*(b.re+b.im)[13] [columns 18 to 23: products]
+    smaddl x0, w4, w12, x0            // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[7]
+    add v30.2d, v11.2d, v30.2d
+    smsubl x3, w21, w24, x3           // a.re[15]*(b.re+b.im)[14] [columns 18 to 23: products]
+    dup v11.2d, x0                    // (a.re+a.re)[0]*((b.re+b.im)+(b.re+b.im))[7]
+    ldp x0, x4, [sp, #240]            // (b.re+b.im)[9].0, (b.re+b.im)[11].0 [columns 18 to 23: products]
+    sub v30.2d, v30.2d, v13.2d
+    smsubl x13, w16, w24, x13         // a.re[16]*(b.re+b.im)[14] [columns 18 to 23: products]
+    ldr d13, [sp, #232]               // ((a.im-a.re)|(a.re+a.im))[2]
+    add v8.2d, v8.2d, v11.2d
+    ldp q11, q14, [sp, #192]          // z0[4], z0[5]
+    // columns 18 to 23: products
+    smaddl x0, w23, w0, xzr           // a.re[9]*(b.re+b.im)[9]
+    sub v8.2d, v8.2d, v15.2d          // [columns 12 to 17: products]
+    ldr d15, [sp, #16]                // (b.re|(-b.im))[6]
+    smsubl x0, w9, w4, x0             // a.re[17]*(b.re+b.im)[11]
+    ldr w4, [x1, #56]                 // a.re[14,15].0
+    add v13.2s, v13.2s, v9.2s
+    smsubl x0, w16, w10, x0           // a.re[16]*(b.re+b.im)[12]
+    // columns 12 to 17: products
+    sub v16.2d, v16.2d, v11.2d
+    smlal v19.2d, v2.2s, v13.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    ldr d11, [sp]                     // (b.re|(-b.im))[7]
+    sub v27.2d, v27.2d, v14.2d
+    // columns 18 to 23: products
+    ldr w10, [x1, #52]                // a.re[12,13].1
+    smsubl x0, w21, w17, x0           // a.re[15]*(b.re+b.im)[13]
+    // columns 12 to 17: products
+    smlal v16.2d, v26.2s, v3.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    add v14.2s, v15.2s, v12.2s
+    smsubl x3, w4, w27, x3            // a.re[14]*(b.re+b.im)[15] [columns 18 to 23: products]
+    smlal v21.2d, v22.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    // columns 18 to 23: products
+    smsubl x0, w4, w24, x0            // a.re[14]*(b.re+b.im)[14]
+    smlal v16.2d, v24.2s, v6.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1] [columns 12 to 17: products]
+    smsubl x13, w21, w27, x13         // a.re[15]*(b.re+b.im)[15]
+    // columns 12 to 17: products
+    smlal v21.2d, v2.2s, v18.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3]
+    // columns 18 to 23: products
+    smsubl x0, w10, w27, x0           // a.re[13]*(b.re+b.im)[15]
+    // columns 12 to 17: products
+    smlal v27.2d, v29.2s, v3.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    ldr w17, [x1, #48]                // a.re[12,13].0 [columns 18 to 23: products]
+    add v11.2s, v11.2s, v25.2s
+    smsubl x24, w9, w24, xzr          // a.re[17]*(b.re+b.im)[14] [columns 18 to 23: products]
+    smlal v16.2d, v4.2s, v13.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    smlal v27.2d, v26.2s, v6.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1]
+    smsubl x24, w16, w27, x24         // a.re[16]*(b.re+b.im)[15] [columns 18 to 23: products]
+    smlal v16.2d, v22.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3]
+    smlal v30.2d, v14.2s, v3.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    smsubl x0, w17, w28, x0           // a.re[12]*(b.re+b.im)[16] [columns 18 to 23: products]
+    smsubl x3, w10, w28, x3           // a.re[13]*(b.re+b.im)[16] [columns 18 to 23: products]
+    smlal v27.2d, v24.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    // columns 18 to 23: products
+    smsubl x13, w4, w28, x13          // a.re[14]*(b.re+b.im)[16]
+    smlal v30.2d, v29.2s, v6.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1] [columns 12 to 17: products]
+    smlal v27.2d, v4.2s, v18.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3] [columns 12 to 17: products]
+    smsubl x27, w9, w27, xzr          // a.re[17]*(b.re+b.im)[15]
+    smlal v8.2d, v11.2s, v3.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0] [columns 12 to 17: products]
+    smsubl x3, w17, w25, x3           // a.re[12]*(b.re+b.im)[17]
+    ldr w17, [x1, #44]                // a.re[10,11].1
+    smsubl x24, w21, w28, x24         // a.re[15]*(b.re+b.im)[16]
+    smlal v30.2d, v26.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2] [columns 12 to 17: products]
+    smlal v8.2d, v14.2s, v6.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1] [columns 12 to 17: products]
+    smsubl x10, w10, w25, x13         // a.re[13]*(b.re+b.im)[17]
+    smsubl x4, w4, w25, x24           // a.re[14]*(b.re+b.im)[17]
+    ldp x13, x24, [sp, #280]          // z0[8].0, z0[9].0
+    smlal v30.2d, v24.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3] [columns 12 to 17: products]
+    smsubl x0, w17, w25, x0           // a.re[11]*(b.re+b.im)[17]
+    smlal v8.2d, v29.2s, v13.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2] [columns 12 to 17: products]
+    smsubl x17, w16, w28, x27         // a.re[16]*(b.re+b.im)[16]
+    smlal v8.2d, v26.2s, v18.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3] [columns 12 to 17: products]
+    ldp d26, d15, [sp, #256]          // ((a.im-a.re)|(a.re+a.im))[4], ((a.im-a.re)|(a.re+a.im))[14]
+    smsubl x9, w9, w28, xzr           // a.re[17]*(b.re+b.im)[16]
+    sub x13, x0, x13
+    sub x24, x3, x24
+    ldp x27, x28, [sp, #296]          // z0[10].0, z0[11].0
+    smaddl x24, w23, w7, x24          // a.re[9]*((b.re+b.im)+(b.re+b.im))[0]
+    smsubl x17, w21, w25, x17         // a.re[15]*(b.re+b.im)[17]
+    smsubl x9, w16, w25, x9           // a.re[16]*(b.re+b.im)[17]
+    ldp x16, x21, [sp, #312]          // z0[12].0, z0[13].0
+    sub x27, x10, x27
+    add v26.2s, v26.2s, v15.2s
+    ldr d15, [sp, #8]                 // ((a.im-a.re)|(a.re+a.im))[5]
+    smaddl x27, w23, w11, x27         // a.re[9]*((b.re+b.im)+(b.re+b.im))[1]
+    sub x28, x4, x28
+    str x9, [sp, #88]                 // spill z0[23].0
+    smlal v16.2d, v2.2s, v26.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4] [columns 12 to 17: products]
+    smaddl x28, w23, w22, x28         // a.re[9]*((b.re+b.im)+(b.re+b.im))[2]
+    smlal v27.2d, v22.2s, v26.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4] [columns 12 to 17: products]
+    sub x16, x17, x16
+    sub x9, x9, x21
+    ldr w21, [x1, #32]                // a.re[8,9].0
+    smlal v30.2d, v4.2s, v26.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4] [columns 12 to 17: products]
+    smlal v8.2d, v24.2s, v26.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4] [columns 12 to 17: products]
+    ldr d24, [sp, #272]               // ((a.im-a.re)|(a.re+a.im))[15]
+    smaddl x7, w21, w7, x13           // a.re[8]*((b.re+b.im)+(b.re+b.im))[0]
+    ldr x13, [sp, #80]                // (a.re+a.re)[6].0
+    smaddl x24, w21, w11, x24         // a.re[8]*((b.re+b.im)+(b.re+b.im))[1]
+    smaddl x7, w15, w11, x7           // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[1]
+    ldr x11, [sp, #336]               // constants [columns 12 to 17: products]
+    smaddl x24, w15, w22, x24         // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[2]
+    add v24.2s, v15.2s, v24.2s
+    ldr d15, [sp, #328]               // q[0] [columns 12 to 17: products]
+    smaddl x7, w13, w22, x7           // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[2]
+    smaddl x24, w13, w20, x24         // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[3]
+    smlal v27.2d, v2.2s, v24.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5] [columns 12 to 17: products]
+    smaddl x7, w14, w20, x7           // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[3]
+    smlal v30.2d, v22.2s, v24.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5] [columns 12 to 17: products]
+    smaddl x22, w21, w22, x27         // a.re[8]*((b.re+b.im)+(b.re+b.im))[2]
+    smlal v8.2d, v4.2s, v24.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5] [columns 12 to 17: products]
+    ldr d4, [sp, #24]                 // ((a.im-a.re)|(a.re+a.im))[6]
+    smaddl x7, w8, w19, x7            // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[4]
+    smaddl x24, w14, w19, x24         // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[4]
+    smaddl x22, w15, w20, x22         // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[3]
+    smaddl x27, w21, w20, x28         // a.re[8]*((b.re+b.im)+(b.re+b.im))[3]
+    add v4.2s, v4.2s, v31.2s
+    smaddl x16, w23, w20, x16         // a.re[9]*((b.re+b.im)+(b.re+b.im))[3]
+    // columns 12 to 17: products
+    smlal v30.2d, v2.2s, v4.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v8.2d, v22.2s, v4.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    ldr d22, [sp, #344]               // q[1]
+    stp d24, d4, [sp]                 // spill (((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5], (((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    // columns 18 to 23: products
+    smaddl x20, w13, w19, x22         // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[4]
+    ldr d4, [sp, #40]                 // ((a.im-a.re)|(a.re+a.im))[7]
+    ldr d24, [x11, #40]               // (p+1)[8,9] [columns 12 to 17: products]
+    smaddl x22, w15, w19, x27         // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[4]
+    smaddl x16, w21, w19, x16         // a.re[8]*((b.re+b.im)+(b.re+b.im))[4]
+    add v4.2s, v4.2s, v1.2s
+    smaddl x9, w23, w19, x9           // a.re[9]*((b.re+b.im)+(b.re+b.im))[4]
+    smlal v30.2d, v15.2s, v24.s[0]    // q[0]*(p+1)[8,9].0 [columns 12 to 17: products]
+    smlal v8.2d, v2.2s, v4.2s         // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7] [columns 12 to 17: products]
+    str d4, [sp, #16]                 // spill (((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smaddl x7, w2, w6, x7             // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[5]
+    ldp d2, d4, [x11, #24]            // (p+1)[4,5], (p+1)[6,7] [columns 12 to 17: products]
+    ldr x19, [sp, #384]               // (b.re+b.im)[8,9].0
+    ldp x27, x28, [sp, #368]          // (a.re+a.re)[1].0, (a.re+a.re)[0].0
+    smaddl x7, w5, w26, x7            // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[6]
+    smlal v8.2d, v15.2s, v24.s[1]     // q[0]*(p+1)[8,9].1 [columns 12 to 17: products]
+    smaddl x24, w8, w6, x24           // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[5]
+    smlal v8.2d, v22.2s, v24.s[0]     // q[1]*(p+1)[8,9].0 [columns 12 to 17: products]
+    ldr d24, [x11, #16]               // (p+1)[2,3] [columns 12 to 17: products]
+    smaddl x20, w14, w6, x20          // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[5]
+    smaddl x24, w2, w26, x24          // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[6]
+    // columns 12 to 17: products
+    smlal v19.2d, v15.2s, v2.s[0]     // q[0]*(p+1)[4,5].0
+    // columns 18 to 23: products
+    smaddl x7, w27, w12, x7           // (a.re+a.re)[1]*((b.re+b.im)+(b.re+b.im))[7]
+    smlal v21.2d, v15.2s, v2.s[1]     // q[0]*(p+1)[4,5].1 [columns 12 to 17: products]
+    smaddl x24, w5, w12, x24          // (a.re+a.re)[2]*((b.re+b.im)+(b.re+b.im))[7]
+    ldr w1, [x1, #68]                 // a.re[16,17].1 [columns 24 to 29: products]
+    smlal v19.2d, v22.2s, v24.s[1]    // q[1]*(p+1)[2,3].1 [columns 12 to 17: products]
+    smaddl x7, w28, w19, x7           // (a.re+a.re)[0]*(b.re+b.im)[8]
+    smlal v21.2d, v22.2s, v2.s[0]     // q[1]*(p+1)[4,5].0 [columns 12 to 17: products]
+    smaddl x24, w27, w19, x24         // (a.re+a.re)[1]*(b.re+b.im)[8]
+    str x7, [sp, #96]                 // spill t[18].0
+    smlal v16.2d, v15.2s, v4.s[0]     // q[0]*(p+1)[6,7].0 [columns 12 to 17: products]
+    ldr x7, [sp, #240]                // (b.re+b.im)[9].0
+    smlal v16.2d, v22.2s, v2.s[1]     // q[1]*(p+1)[4,5].1 [columns 12 to 17: products]
+    smaddl x20, w8, w26, x20          // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[6]
+    smlal v27.2d, v15.2s, v4.s[1]     // q[0]*(p+1)[6,7].1 [columns 12 to 17: products]
+    smaddl x22, w13, w6, x22          // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[5]
+    sub x0, xzr, x0                   // [columns 24 to 29: products]
+    sub x3, xzr, x3                   // [columns 24 to 29: products]
+    smlal v27.2d, v22.2s, v4.s[0]     // q[1]*(p+1)[6,7].0 [columns 12 to 17: products]
+    smaddl x20, w2, w12, x20          // (a.re+a.re)[3]*((b.re+b.im)+(b.re+b.im))[7]
+    smaddl x24, w28, w7, x24          // (a.re+a.re)[0]*(b.re+b.im)[9]
+    smlal v30.2d, v22.2s, v4.s[1]     // q[1]*(p+1)[6,7].1 [columns 12 to 17: products]
+    ldp d22, d15, [sp, #352]          // q[2], q[3] [columns 12 to 17: products]
+    smaddl x20, w5, w19, x20          // (a.re+a.re)[2]*(b.re+b.im)[8]
+    smaddl x22, w14, w26, x22         // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[6]
+    smaddl x20, w27, w7, x20          // (a.re+a.re)[1]*(b.re+b.im)[9]
+    ldp x27, x28, [sp, #392]          // z0[14].0, z0[15].0 [columns 24 to 29: products]
+    smaddl x22, w8, w12, x22          // (a.re+a.re)[4]*((b.re+b.im)+(b.re+b.im))[7]
+    smaddl x16, w15, w6, x16          // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[5]
+    // columns 12 to 17: products
+    smlal v19.2d, v22.2s, v24.s[0]    // q[2]*(p+1)[2,3].0
+    // columns 18 to 23: products
+    smaddl x22, w2, w19, x22          // (a.re+a.re)[3]*(b.re+b.im)[8]
+    // columns 12 to 17: products
+    smlal v21.2d, v22.2s, v24.s[1]    // q[2]*(p+1)[2,3].1
+    // columns 18 to 23: products
+    smaddl x16, w13, w26, x16         // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[6]
+    sub x28, xzr, x28                 // [columns 24 to 29: products]
+    smlal v21.2d, v15.2s, v24.s[0]    // q[3]*(p+1)[2,3].0 [columns 12 to 17: products]
+    smaddl x5, w5, w7, x22            // (a.re+a.re)[2]*(b.re+b.im)[9]
+    smlal v16.2d, v22.2s, v2.s[0]     // q[2]*(p+1)[4,5].0 [columns 12 to 17: products]
+    smaddl x16, w14, w12, x16         // (a.re+a.re)[5]*((b.re+b.im)+(b.re+b.im))[7]
+    // columns 12 to 17: products
+    smlal v16.2d, v15.2s, v24.s[1]    // q[3]*(p+1)[2,3].1
+    smaddl x9, w21, w6, x9            // a.re[8]*((b.re+b.im)+(b.re+b.im))[5] [columns 18 to 23: products]
+    smlal v27.2d, v22.2s, v2.s[1]     // q[2]*(p+1)[4,5].1
+    smaddl x16, w8, w19, x16          // (a.re+a.re)[4]*(b.re+b.im)[8] [columns 18 to 23: products]
+    smlal v27.2d, v15.2s, v2.s[0]     // q[3]*(p+1)[4,5].0
+    smaddl x9, w15, w26, x9           // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[6] [columns 18 to 23: products]
+    smlal v30.2d, v22.2s, v4.s[0]     // q[2]*(p+1)[6,7].0
+    smsubl x1, w1, w25, xzr           // a.re[17]*(b.re+b.im)[17] [columns 24 to 29: products]
+    ldp x22, x25, [sp, #408]          // z0[16].0, z0[17].0 [columns 24 to 29: products]
+    smlal v30.2d, v15.2s, v2.s[1]     // q[3]*(p+1)[4,5].1
+    smaddl x2, w2, w7, x16            // (a.re+a.re)[3]*(b.re+b.im)[9] [columns 18 to 23: products]
+    smlal v8.2d, v22.2s, v4.s[1]      // q[2]*(p+1)[6,7].1
+    ldr d22, [x11, #8]                // (p+1)[0,1]
+    // columns 18 to 23: products
+    smaddl x9, w13, w12, x9           // (a.re+a.re)[6]*((b.re+b.im)+(b.re+b.im))[7]
+    // columns 12 to 17: products
+    smlal v8.2d, v15.2s, v4.s[0]      // q[3]*(p+1)[6,7].0
+    ldr d4, [sp, #424]                // q[4]
+    // columns 24 to 29: products
+    sub x16, x1, x27
+    smaddl x9, w14, w19, x9           // (a.re+a.re)[5]*(b.re+b.im)[8] [columns 18 to 23: products]
+    sub x22, xzr, x22
+    sub x25, xzr, x25
+    smaddl x8, w8, w7, x9             // (a.re+a.re)[4]*(b.re+b.im)[9] [columns 18 to 23: products]
+    smlal v19.2d, v15.2s, v22.s[1]    // q[3]*(p+1)[0,1].1 [columns 12 to 17: products]
+    smaddl x6, w23, w6, x16           // a.re[9]*((b.re+b.im)+(b.re+b.im))[5]
+    // columns 30 to 35: products
+    sub x9, xzr, x10
+    sub x4, xzr, x4
+    smlal v19.2d, v4.2s, v22.s[0]     // q[4]*(p+1)[0,1].0 [columns 12 to 17: products]
+    smaddl x10, w23, w26, x28         // a.re[9]*((b.re+b.im)+(b.re+b.im))[6] [columns 24 to 29: products]
+    sub x16, xzr, x17
+    ldr x17, [sp, #88]                // z0[23].0
+    // columns 12 to 17: products
+    smlal v21.2d, v4.2s, v22.s[1]     // q[4]*(p+1)[0,1].1
+    // columns 24 to 29: products
+    smaddl x6, w21, w26, x6           // a.re[8]*((b.re+b.im)+(b.re+b.im))[6]
+    sub x1, xzr, x1                   // [columns 30 to 35: products]
+    // columns 12 to 17: products
+    smlal v16.2d, v4.2s, v24.s[0]     // q[4]*(p+1)[2,3].0
+    smaddl x10, w21, w12, x10         // a.re[8]*((b.re+b.im)+(b.re+b.im))[7] [columns 24 to 29: products]
+    smlal v27.2d, v4.2s, v24.s[1]     // q[4]*(p+1)[2,3].1
+    // columns 24 to 29: products
+    smaddl x6, w15, w12, x6           // (a.re+a.re)[7]*((b.re+b.im)+(b.re+b.im))[7]
+    smlal v30.2d, v4.2s, v2.s[0]      // q[4]*(p+1)[4,5].0 [columns 12 to 17: products]
+    smaddl x10, w15, w19, x10         // (a.re+a.re)[7]*(b.re+b.im)[8]
+    sub x17, xzr, x17                 // [columns 30 to 35: products]
+    smlal v8.2d, v4.2s, v2.s[1]       // q[4]*(p+1)[4,5].1 [columns 12 to 17: products]
+    ldr d4, [sp, #432]                // q[5] [columns 12 to 17: products]
+    smaddl x6, w13, w19, x6           // (a.re+a.re)[6]*(b.re+b.im)[8]
+    smaddl x10, w13, w7, x10          // (a.re+a.re)[6]*(b.re+b.im)[9]
+    smaddl x6, w14, w7, x6            // (a.re+a.re)[5]*(b.re+b.im)[9]
+    smaddl x12, w23, w12, x22         // a.re[9]*((b.re+b.im)+(b.re+b.im))[7]
+    smaddl x13, w23, w19, x25         // a.re[9]*(b.re+b.im)[8]
+    smlal v21.2d, v4.2s, v22.s[0]     // q[5]*(p+1)[0,1].0 [columns 12 to 17: products]
+    smaddl x12, w21, w19, x12         // a.re[8]*(b.re+b.im)[8]
+    // columns 12 to 17: products
+    smlal v16.2d, v4.2s, v22.s[1]     // q[5]*(p+1)[0,1].1
+    smaddl x13, w21, w7, x13          // a.re[8]*(b.re+b.im)[9] [columns 24 to 29: products]
+    smlal v27.2d, v4.2s, v24.s[0]     // q[5]*(p+1)[2,3].0
+    smaddl x12, w15, w7, x12          // (a.re+a.re)[7]*(b.re+b.im)[9] [columns 24 to 29: products]
+    smlal v30.2d, v4.2s, v24.s[1]     // q[5]*(p+1)[2,3].1
+    smaddl x0, w23, w7, x0            // a.re[9]*(b.re+b.im)[9] [columns 24 to 29: products]
+    smlal v8.2d, v4.2s, v2.s[0]       // q[5]*(p+1)[4,5].0
+    ldr d2, [sp, #440]                // q[6]
+    smlal v16.2d, v2.2s, v22.s[0]     // q[6]*(p+1)[0,1].0
+    smlal v27.2d, v2.2s, v22.s[1]     // q[6]*(p+1)[0,1].1
+    smlal v30.2d, v2.2s, v24.s[0]     // q[6]*(p+1)[2,3].0
+    smlal v8.2d, v2.2s, v24.s[1]      // q[6]*(p+1)[2,3].1
+    ldr d2, [sp, #448]                // q[7]
+    smlal v27.2d, v2.2s, v22.s[0]     // q[7]*(p+1)[0,1].0
+    smlal v30.2d, v2.2s, v22.s[1]     // q[7]*(p+1)[0,1].1
+    smlal v8.2d, v2.2s, v24.s[0]      // q[7]*(p+1)[2,3].0
+    ldp d2, d24, [sp, #456]           // q[8], q[9]
+    smlal v30.2d, v2.2s, v22.s[0]     // q[8]*(p+1)[0,1].0
+    smlal v8.2d, v2.2s, v22.s[1]      // q[8]*(p+1)[0,1].1
+    ldr d2, [sp, #72]                 // ((a.im-a.re)|(a.re+a.im))[9] [columns 18 to 23: products]
+    smlal v8.2d, v24.2s, v22.s[0]     // q[9]*(p+1)[0,1].0
+    // columns 12 to 17: quotient digits
+    ldr q22, [sp, #480]               // column with its carry
+    ldr d24, [x11]                    // mask of 28 and 28 bits
+    ssra v19.2d, v22.2d, #28
+    ssra v21.2d, v19.2d, #28
+    xtn v19.2s, v19.2d
+    and v19.8b, v19.8b, v24.8b
+    ldr x7, [sp, #96]                 // t[18].0 [columns 18 to 23: products]
+    ssra v16.2d, v21.2d, #28
+    xtn v21.2s, v21.2d
+    and v21.8b, v21.8b, v24.8b
+    ssra v27.2d, v16.2d, #28
+    xtn v16.2s, v16.2d
+    and v16.8b, v16.8b, v24.8b
+    ssra v30.2d, v27.2d, #28
+    xtn v22.2s, v27.2d
+    and v22.8b, v22.8b, v24.8b
+    ssra v8.2d, v30.2d, #28
+    movi v27.2d, #0                   // [columns 18 to 23: products]
+    xtn v30.2s, v30.2d
+    smlsl v27.2d, v25.2s, v9.2s       // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[12] [columns 18 to 23: products]
+    smlsl v27.2d, v12.2s, v5.2s       // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[13] [columns 18 to 23: products]
+    and v30.8b, v30.8b, v24.8b
+    str q8, [sp, #160]                // spill column with its carry
+    xtn v8.2s, v8.2d
+    stp d22, d30, [sp, #24]           // spill q[15], q[16]
+    // columns 18 to 23: products
+    ldp d22, d30, [sp, #496]          // (b.re|(-b.im))[9], ((a.im-a.re)|(a.re+a.im))[11]
+    and v24.8b, v8.8b, v24.8b         // [columns 12 to 17: quotient digits]
+    movi v8.2d, #0
+    str d24, [sp, #40]                // spill q[17] [columns 12 to 17: quotient digits]
+    smlsl v8.2d, v25.2s, v5.2s        // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[13]
+    smull v24.2d, v22.2s, v2.2s       // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[9]
+    smlsl v24.2d, v25.2s, v30.2s      // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[11]
     movi v30.2d, #0
-    smlal v28.2d, v12.2s, v4.s[0]     // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[6,7].0
-    ssra v2.2d, v5.2d, #28            // [columns 16 to 23: carry]
-    smlal v28.2d, v22.2s, v7.s[0]     // (a.re+a.re)[6,7]*(b.re+b.im)[8,9].0
-    xtn v5.2s, v5.2d                  // [columns 16 to 23: carry]
-    smlal v26.2d, v12.2s, v4.s[1]     // a.re[8,9]*((b.re+b.im)+(b.re+b.im))[6,7].1
-    ldr d4, [x3]                      // mask of 28 and 28 bits [columns 16 to 23: quotient digits]
-    smlal v26.2d, v22.2s, v7.s[1]     // (a.re+a.re)[6,7]*(b.re+b.im)[8,9].1
-    ldr q22, [sp, #144]               // z0[18,19]
-    smlal v0.2d, v29.2s, v8.s[0]      // q[15]*(p+1)[0,1].0 [columns 16 to 23: products]
-    ldp q29, q8, [sp, #112]           // z0[16,17], z0[17,18]
-    sub v10.2d, v28.2d, v10.2d
-    and v3.8b, v3.8b, v4.8b           // [columns 16 to 23: quotient digits]
-    and v21.8b, v21.8b, v4.8b         // [columns 16 to 23: quotient digits]
-    ssra v0.2d, v2.2d, #28            // [columns 16 to 23: carry]
-    and v20.8b, v20.8b, v4.8b         // [columns 16 to 23: quotient digits]
-    sub v25.2d, v25.2d, v29.2d
-    ldr q29, [sp, #96]                // z0[15,16]
-    sub v30.2d, v30.2d, v8.2d
-    ldr q8, [sp, #320]                // z0[17,18]
-    str d3, [sp, #32]                 // spill q[16] [columns 16 to 23: quotient digits]
-    smlal v25.2d, v12.2s, v7.s[0]     // a.re[8,9]*(b.re+b.im)[8,9].0
-    str d21, [sp, #56]                // spill q[17] [columns 16 to 23: quotient digits]
-    ldr d3, [x2, #32]                 // b.re[8,9]
-    smlal v30.2d, v12.2s, v7.s[1]     // a.re[8,9]*(b.re+b.im)[8,9].1
-    movi v7.2d, #0
-    ldp q21, q12, [sp, #288]          // z0[21,22], z0[16,17]
-    xtn v2.2s, v2.2d                  // [columns 16 to 23: carry]
-    sub v29.2d, v26.2d, v29.2d
-    str q0, [sp, #16]                 // spill column with its carry [columns 16 to 23: carry]
-    ldr q0, [sp, #368]                // z0[18,19]
-    sub v22.2d, v7.2d, v22.2d
-    sub v8.2d, v30.2d, v8.2d
-    str d20, [sp, #72]                // spill q[18] [columns 16 to 23: quotient digits]
-    // columns 16 to 23: carry
-    and v19.8b, v19.8b, v4.8b
-    and v18.8b, v18.8b, v4.8b
-    sub v20.2d, v25.2d, v12.2d        // [columns 24 to 31: products]
-    and v5.8b, v5.8b, v4.8b
-    and v2.8b, v2.8b, v4.8b
-    // columns 24 to 31: products
-    ldr d4, [sp, #40]                 // ((a.im-a.re)+(a.im-a.re))[6,7]
-    zip1 v12.2s, v19.2s, v18.2s       // [columns 16 to 23: carry]
-    sub v0.2d, v22.2d, v0.2d
-    zip2 v18.2s, v19.2s, v18.2s       // [columns 16 to 23: carry]
-    add v16.2d, v16.2d, v25.2d
-    ldr d19, [sp, #64]                // (b.re+b.re)[6,7]
-    add v25.2d, v15.2d, v30.2d
-    ldr d30, [sp, #464]               // (a.im-a.re)[8,9]
-    add v22.2d, v14.2d, v22.2d
-    movi v14.2d, #0
-    zip1 v15.2s, v5.2s, v2.2s         // [columns 16 to 23: carry]
-    zip2 v2.2s, v5.2s, v2.2s          // [columns 16 to 23: carry]
-    ldr q5, [sp, #448]                // z0[19,20]
-    smlal v10.2d, v3.2s, v4.s[0]      // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[6,7].0
-    smlal v29.2d, v3.2s, v4.s[1]      // b.re[8,9]*((a.im-a.re)+(a.im-a.re))[6,7].1
-    movi v4.2d, #0
-    stp d12, d15, [x0, #72]           // out.im[0,1], out.im[2,3]
-    ldp q12, q15, [sp, #1008]         // z0[14,15], z0[15,16]
-    smlal v10.2d, v19.2s, v30.s[0]    // (b.re+b.re)[6,7]*(a.im-a.re)[8,9].0
-    smlal v29.2d, v19.2s, v30.s[1]    // (b.re+b.re)[6,7]*(a.im-a.re)[8,9].1
-    sub v4.2d, v4.2d, v21.2d
-    smlal v20.2d, v3.2s, v30.s[0]     // b.re[8,9]*(a.im-a.re)[8,9].0
-    ldp q19, q21, [sp, #256]          // z0[19,20], z0[20,21]
-    smlal v8.2d, v3.2s, v30.s[1]      // b.re[8,9]*(a.im-a.re)[8,9].1
-    ldp q3, q30, [sp, #976]           // z0[20,21], z0[21,22]
-    add v13.2d, v13.2d, v4.2d
-    add v28.2d, v12.2d, v28.2d
-    add v26.2d, v15.2d, v26.2d
-    stp d18, d2, [x0]                 // out.re[0,1], out.re[2,3]
-    smlsl v28.2d, v27.2s, v23.s[0]    // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[6,7].0
-    smlsl v28.2d, v1.2s, v11.s[0]     // (b.im+b.im)[6,7]*(a.re+a.im)[8,9].0
-    zip2 v2.2d, v24.2d, v6.2d
-    smlsl v26.2d, v27.2s, v23.s[1]    // b.im[8,9]*((a.re+a.im)+(a.re+a.im))[6,7].1
-    sub v6.2d, v7.2d, v19.2d
-    smlsl v26.2d, v1.2s, v11.s[1]     // (b.im+b.im)[6,7]*(a.re+a.im)[8,9].1
-    zip1 v1.2d, v0.2d, v22.2d
-    smlsl v16.2d, v27.2s, v11.s[0]    // b.im[8,9]*(a.re+a.im)[8,9].0
-    sub v5.2d, v6.2d, v5.2d
-    zip1 v7.2d, v10.2d, v28.2d
-    zip2 v18.2d, v10.2d, v28.2d
-    smlsl v25.2d, v27.2s, v11.s[1]    // b.im[8,9]*(a.re+a.im)[8,9].1
-    add v6.2d, v17.2d, v6.2d
-    add v2.2d, v7.2d, v2.2d
-    zip1 v7.2d, v29.2d, v26.2d
-    zip2 v17.2d, v29.2d, v26.2d
-    zip1 v19.2d, v20.2d, v16.2d
-    add v7.2d, v7.2d, v18.2d
-    zip2 v16.2d, v20.2d, v16.2d
-    add v17.2d, v19.2d, v17.2d
-    zip1 v18.2d, v8.2d, v25.2d
-    zip2 v19.2d, v8.2d, v25.2d
-    sub v20.2d, v14.2d, v21.2d
-    ldr d21, [sp, #352]               // q[8]
-    ldp d23, d24, [x3, #32]           // (p+1)[6,7], (p+1)[8,9]
-    add v16.2d, v18.2d, v16.2d
-    ldr d18, [sp, #880]               // q[9]
-    add v1.2d, v1.2d, v19.2d
-    zip2 v0.2d, v0.2d, v22.2d
-    ldr d19, [sp, #888]               // q[10]
-    zip1 v22.2d, v5.2d, v6.2d
-    sub v3.2d, v20.2d, v3.2d
-    ldr d25, [sp, #896]               // q[11]
-    add v20.2d, v9.2d, v20.2d
-    zip2 v5.2d, v5.2d, v6.2d
-    add v0.2d, v22.2d, v0.2d
-    sub v4.2d, v4.2d, v30.2d
-    ldr d6, [sp, #904]                // q[12]
-    ldp d22, d26, [x3, #16]           // (p+1)[2,3], (p+1)[4,5]
-    smlal v2.2d, v31.2s, v24.s[1]     // q[7]*(p+1)[8,9].1
-    smlal v2.2d, v21.2s, v24.s[0]     // q[8]*(p+1)[8,9].0
-    ldr d27, [sp, #912]               // q[13]
-    zip1 v28.2d, v3.2d, v20.2d
-    smlal v2.2d, v18.2s, v23.s[1]     // q[9]*(p+1)[6,7].1
-    ldr d29, [sp, #920]               // q[14]
-    zip2 v3.2d, v3.2d, v20.2d
-    smlal v2.2d, v19.2s, v23.s[0]     // q[10]*(p+1)[6,7].0
-    ldr d20, [sp, #928]               // q[15]
-    add v5.2d, v28.2d, v5.2d
-    ldr d28, [x3, #8]                 // (p+1)[0,1]
-    smlal v7.2d, v21.2s, v24.s[1]     // q[8]*(p+1)[8,9].1
-    zip1 v21.2d, v4.2d, v13.2d
-    smlal v2.2d, v25.2s, v26.s[1]     // q[11]*(p+1)[4,5].1
-    ldr d30, [sp, #32]                // q[16]
-    smlal v7.2d, v18.2s, v24.s[0]     // q[9]*(p+1)[8,9].0
-    add v3.2d, v21.2d, v3.2d
-    ldr d21, [sp, #56]                // q[17]
-    smlal v2.2d, v6.2s, v26.s[0]      // q[12]*(p+1)[4,5].0
-    ldr d31, [sp, #72]                // q[18]
-    smlal v7.2d, v19.2s, v23.s[1]     // q[10]*(p+1)[6,7].1
-    smlal v2.2d, v27.2s, v22.s[1]     // q[13]*(p+1)[2,3].1
-    smlal v7.2d, v25.2s, v23.s[0]     // q[11]*(p+1)[6,7].0
-    smlal v2.2d, v29.2s, v22.s[0]     // q[14]*(p+1)[2,3].0
-    smlal v17.2d, v18.2s, v24.s[1]    // q[9]*(p+1)[8,9].1
-    smlal v7.2d, v6.2s, v26.s[1]      // q[12]*(p+1)[4,5].1
-    smlal v2.2d, v20.2s, v28.s[1]     // q[15]*(p+1)[0,1].1
-    smlal v17.2d, v19.2s, v24.s[0]    // q[10]*(p+1)[8,9].0
-    smlal v7.2d, v27.2s, v26.s[0]     // q[13]*(p+1)[4,5].0
-    smlal v2.2d, v30.2s, v28.s[0]     // q[16]*(p+1)[0,1].0
-    smlal v17.2d, v25.2s, v23.s[1]    // q[11]*(p+1)[6,7].1
-    smlal v7.2d, v29.2s, v22.s[1]     // q[14]*(p+1)[2,3].1
-    smlal v17.2d, v6.2s, v23.s[0]     // q[12]*(p+1)[6,7].0
-    smlal v7.2d, v20.2s, v22.s[0]     // q[15]*(p+1)[2,3].0
-    smlal v17.2d, v27.2s, v26.s[1]    // q[13]*(p+1)[4,5].1
-    smlal v7.2d, v30.2s, v28.s[1]     // q[16]*(p+1)[0,1].1
-    smlal v16.2d, v19.2s, v24.s[1]    // q[10]*(p+1)[8,9].1
-    ldr q18, [sp, #16]                // column with its carry [columns 24 to 31: carry]
-    smlal v17.2d, v29.2s, v26.s[0]    // q[14]*(p+1)[4,5].0
-    ldr d19, [x3]                     // mask of 28 and 28 bits [columns 24 to 31: carry]
-    smlal v7.2d, v21.2s, v28.s[0]     // q[17]*(p+1)[0,1].0
-    smlal v16.2d, v25.2s, v24.s[0]    // q[11]*(p+1)[8,9].0
-    smlal v17.2d, v20.2s, v22.s[1]    // q[15]*(p+1)[2,3].1
-    ssra v2.2d, v18.2d, #28           // [columns 24 to 31: carry]
-    smlal v16.2d, v6.2s, v23.s[1]     // q[12]*(p+1)[6,7].1
-    smlal v17.2d, v30.2s, v22.s[0]    // q[16]*(p+1)[2,3].0
-    xtn v18.2s, v18.2d                // [columns 24 to 31: carry]
-    smlal v16.2d, v27.2s, v23.s[0]    // q[13]*(p+1)[6,7].0
-    smlal v17.2d, v21.2s, v28.s[1]    // q[17]*(p+1)[0,1].1
-    and v18.8b, v18.8b, v19.8b        // [columns 24 to 31: carry]
-    smlal v16.2d, v29.2s, v26.s[1]    // q[14]*(p+1)[4,5].1
-    xtn v8.2s, v2.2d                  // [columns 24 to 31: carry]
-    smlal v17.2d, v31.2s, v28.s[0]    // q[18]*(p+1)[0,1].0
-    smlal v1.2d, v25.2s, v24.s[1]     // q[11]*(p+1)[8,9].1
-    ssra v7.2d, v2.2d, #28            // [columns 24 to 31: carry]
-    smlal v16.2d, v20.2s, v26.s[0]    // q[15]*(p+1)[4,5].0
-    and v2.8b, v8.8b, v19.8b          // [columns 24 to 31: carry]
-    smlal v1.2d, v6.2s, v24.s[0]      // q[12]*(p+1)[8,9].0
-    smlal v16.2d, v30.2s, v22.s[1]    // q[16]*(p+1)[2,3].1
-    zip1 v25.2s, v18.2s, v2.2s        // [columns 24 to 31: carry]
-    smlal v1.2d, v27.2s, v23.s[1]     // q[13]*(p+1)[6,7].1
-    ssra v17.2d, v7.2d, #28           // [columns 24 to 31: carry]
-    smlal v16.2d, v21.2s, v22.s[0]    // q[17]*(p+1)[2,3].0
-    xtn v7.2s, v7.2d                  // [columns 24 to 31: carry]
-    smlal v1.2d, v29.2s, v23.s[0]     // q[14]*(p+1)[6,7].0
-    zip2 v2.2s, v18.2s, v2.2s         // [columns 24 to 31: carry]
-    smlal v16.2d, v31.2s, v28.s[1]    // q[18]*(p+1)[0,1].1
-    smlal v1.2d, v20.2s, v26.s[1]     // q[15]*(p+1)[4,5].1
-    xtn v18.2s, v17.2d                // [columns 24 to 31: carry]
-    smlal v0.2d, v6.2s, v24.s[1]      // q[12]*(p+1)[8,9].1
-    and v6.8b, v7.8b, v19.8b          // [columns 24 to 31: carry]
-    smlal v1.2d, v30.2s, v26.s[0]     // q[16]*(p+1)[4,5].0
-    and v7.8b, v18.8b, v19.8b         // [columns 24 to 31: carry]
-    smlal v0.2d, v27.2s, v24.s[0]     // q[13]*(p+1)[8,9].0
-    ssra v16.2d, v17.2d, #28          // [columns 24 to 31: carry]
-    smlal v1.2d, v21.2s, v22.s[1]     // q[17]*(p+1)[2,3].1
-    zip1 v17.2s, v6.2s, v7.2s         // [columns 24 to 31: carry]
-    smlal v0.2d, v29.2s, v23.s[1]     // q[14]*(p+1)[6,7].1
-    zip2 v6.2s, v6.2s, v7.2s          // [columns 24 to 31: carry]
-    smlal v1.2d, v31.2s, v22.s[0]     // q[18]*(p+1)[2,3].0
-    smlal v0.2d, v20.2s, v23.s[0]     // q[15]*(p+1)[6,7].0
-    smlal v0.2d, v30.2s, v26.s[1]     // q[16]*(p+1)[4,5].1
-    smlal v5.2d, v27.2s, v24.s[1]     // q[13]*(p+1)[8,9].1
-    xtn v7.2s, v16.2d                 // [columns 24 to 31: carry]
-    smlal v0.2d, v21.2s, v26.s[0]     // q[17]*(p+1)[4,5].0
-    ssra v1.2d, v16.2d, #28           // [columns 24 to 31: carry]
-    smlal v5.2d, v29.2s, v24.s[0]     // q[14]*(p+1)[8,9].0
-    and v7.8b, v7.8b, v19.8b          // [columns 24 to 31: carry]
-    smlal v0.2d, v31.2s, v22.s[1]     // q[18]*(p+1)[2,3].1
-    smlal v5.2d, v20.2s, v23.s[1]     // q[15]*(p+1)[6,7].1
-    smlal v5.2d, v30.2s, v23.s[0]     // q[16]*(p+1)[6,7].0
-    xtn v16.2s, v1.2d                 // [columns 24 to 31: carry]
-    smlal v5.2d, v21.2s, v26.s[1]     // q[17]*(p+1)[4,5].1
-    smlal v3.2d, v29.2s, v24.s[1]     // q[14]*(p+1)[8,9].1
-    // columns 32 to 36: products
-    ldr q18, [sp, #1040]              // z0[22,23]
-    movi v22.2d, #0
-    smlal v5.2d, v31.2s, v26.s[0]     // q[18]*(p+1)[4,5].0 [columns 24 to 31: products]
-    ssra v0.2d, v1.2d, #28            // [columns 24 to 31: carry]
-    smlal v3.2d, v20.2s, v24.s[0]     // q[15]*(p+1)[8,9].0 [columns 24 to 31: products]
-    ldr q1, [sp, #1072]               // z0[22,23]
-    movi v27.2d, #0
-    ldp q28, q29, [sp, #176]          // z0[22,23], z0[23,24]
-    smlal v3.2d, v30.2s, v23.s[1]     // q[16]*(p+1)[6,7].1 [columns 24 to 31: products]
-    ldr q8, [sp, #1056]               // z0[23,24]
-    zip2 v4.2d, v4.2d, v13.2d
-    smlal v3.2d, v21.2s, v23.s[0]     // q[17]*(p+1)[6,7].0 [columns 24 to 31: products]
-    sub v18.2d, v22.2d, v18.2d
-    ldr q22, [sp, #1088]              // z0[23,24]
-    smlal v3.2d, v31.2s, v26.s[1]     // q[18]*(p+1)[4,5].1 [columns 24 to 31: products]
-    ssra v5.2d, v0.2d, #28            // [columns 24 to 31: carry]
-    movi v26.2d, #0
-    sub v1.2d, v18.2d, v1.2d
-    smull v9.2d, v31.2s, v24.s[1]     // q[18]*(p+1)[8,9].1
-    add v18.2d, v28.2d, v18.2d
-    zip1 v26.2d, v26.2d, v26.2d
-    sub v27.2d, v27.2d, v8.2d
-    xtn v0.2s, v0.2d                  // [columns 24 to 31: carry]
-    zip1 v28.2d, v1.2d, v18.2d
-    zip2 v1.2d, v1.2d, v18.2d
-    sub v18.2d, v27.2d, v22.2d
-    add v22.2d, v29.2d, v27.2d
-    add v4.2d, v28.2d, v4.2d
-    xtn v27.2s, v5.2d                 // [columns 24 to 31: carry]
-    zip1 v28.2d, v18.2d, v22.2d
-    zip2 v18.2d, v18.2d, v22.2d
-    smlal v4.2d, v20.2s, v24.s[1]     // q[15]*(p+1)[8,9].1
-    ssra v3.2d, v5.2d, #28            // [columns 24 to 31: carry]
-    smlal v4.2d, v30.2s, v24.s[0]     // q[16]*(p+1)[8,9].0
+    smlsl v24.2d, v12.2s, v9.2s       // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[12]
+    smlsl v24.2d, v0.2s, v5.2s        // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[13]
+    ldp d5, d9, [sp, #264]            // ((a.im-a.re)|(a.re+a.im))[14], ((a.im-a.re)|(a.re+a.im))[15]
+    smlsl v24.2d, v10.2s, v5.2s       // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[14]
+    smlsl v24.2d, v17.2s, v9.2s       // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[15]
+    smlsl v24.2d, v7.2s, v31.2s       // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[16]
+    smlsl v27.2d, v0.2s, v5.2s        // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[14]
+    smlsl v24.2d, v28.2s, v1.2s       // (b.re|(-b.im))[11]*((a.im-a.re)|(a.re+a.im))[17]
+    dup v28.2d, x7                    // (a.re+a.re)[0]*(b.re+b.im)[8]
+    smlsl v27.2d, v10.2s, v9.2s       // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[15]
+    smlsl v27.2d, v17.2s, v31.2s      // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[16]
+    smlsl v27.2d, v7.2s, v1.2s        // (b.re|(-b.im))[12]*((a.im-a.re)|(a.re+a.im))[17]
+    ldr d7, [sp, #576]                // (b.re|(-b.im))[8]
+    add v28.2d, v24.2d, v28.2d
+    smlsl v8.2d, v12.2s, v5.2s        // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[14]
+    smlsl v8.2d, v0.2s, v9.2s         // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[15]
+    smlsl v8.2d, v10.2s, v31.2s       // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[16]
+    smlsl v8.2d, v17.2s, v1.2s        // (b.re|(-b.im))[13]*((a.im-a.re)|(a.re+a.im))[17]
+    dup v17.2d, x24                   // (a.re+a.re)[0]*(b.re+b.im)[9]
+    smlsl v30.2d, v25.2s, v5.2s       // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[14]
+    movi v5.2d, #0
+    smlsl v30.2d, v12.2s, v9.2s       // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[15]
+    add v17.2d, v27.2d, v17.2d
+    smlsl v30.2d, v0.2s, v31.2s       // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[16]
+    smlsl v30.2d, v10.2s, v1.2s       // (b.re|(-b.im))[14]*((a.im-a.re)|(a.re+a.im))[17]
+    ldr d10, [sp, #64]                // ((b.re|(-b.im))+(b.re|(-b.im)))[4]
+    smlsl v5.2d, v25.2s, v9.2s        // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[15]
+    movi v9.2d, #0
+    smlsl v5.2d, v12.2s, v31.2s       // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[16]
+    smlsl v5.2d, v0.2s, v1.2s         // (b.re|(-b.im))[15]*((a.im-a.re)|(a.re+a.im))[17]
+    ldr d0, [sp, #224]                // ((b.re|(-b.im))+(b.re|(-b.im)))[3]
+    smlsl v9.2d, v25.2s, v31.2s       // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[16]
+    dup v31.2d, x20                   // (a.re+a.re)[1]*(b.re+b.im)[9]
+    smlsl v9.2d, v12.2s, v1.2s        // (b.re|(-b.im))[16]*((a.im-a.re)|(a.re+a.im))[17]
+    dup v12.2d, x5                    // (a.re+a.re)[2]*(b.re+b.im)[9]
+    stp q8, q30, [sp, #176]           // spill z0[20], z0[21]
+    add v31.2d, v8.2d, v31.2d
+    dup v8.2d, x2                     // (a.re+a.re)[3]*(b.re+b.im)[9]
+    add v30.2d, v30.2d, v12.2d
+    dup v12.2d, x8                    // (a.re+a.re)[4]*(b.re+b.im)[9]
+    str q5, [sp, #208]                // spill z0[22]
+    str q9, [sp, #480]                // spill z0[23]
+    add v5.2d, v5.2d, v8.2d
+    add v8.2d, v9.2d, v12.2d
+    ldp q9, q12, [sp, #512]           // z0[8], z0[9]
+    sub v5.2d, v5.2d, v23.2d
+    ldr d23, [sp, #584]               // ((b.re|(-b.im))+(b.re|(-b.im)))[2]
+    sub v20.2d, v8.2d, v20.2d
+    ldr d8, [sp, #592]                // ((b.re|(-b.im))+(b.re|(-b.im)))[1]
+    smlal v5.2d, v22.2s, v18.2s       // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3]
+    smlal v5.2d, v7.2s, v26.2s        // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4]
+    sub v28.2d, v28.2d, v9.2d
+    sub v17.2d, v17.2d, v12.2d
+    ldp q9, q12, [sp, #544]           // z0[10], z0[11]
+    smlal v20.2d, v22.2s, v26.2s      // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4]
+    smlal v28.2d, v7.2s, v3.2s        // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    smlal v28.2d, v11.2s, v6.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1]
+    smlal v28.2d, v14.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    smlal v17.2d, v22.2s, v3.2s       // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[0]
+    ldr d3, [sp, #16]                 // (((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v28.2d, v29.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3]
+    sub v31.2d, v31.2d, v9.2d
+    ldr d9, [sp, #600]                // ((b.re|(-b.im))+(b.re|(-b.im)))[0]
+    smlal v17.2d, v7.2s, v6.2s        // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1]
+    sub v30.2d, v30.2d, v12.2d
+    ldr d12, [sp, #56]                // ((a.im-a.re)|(a.re+a.im))[8]
+    smlal v28.2d, v10.2s, v26.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4]
+    smlal v17.2d, v11.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    smlal v17.2d, v14.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3]
+    smlal v17.2d, v29.2s, v26.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4]
+    smlal v31.2d, v22.2s, v6.2s       // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[1]
+    ldr d6, [sp, #424]                // q[4]
+    smlal v31.2d, v7.2s, v13.2s       // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    smlal v31.2d, v11.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3]
+    smlal v31.2d, v14.2s, v26.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4]
+    smlal v30.2d, v22.2s, v13.2s      // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[2]
+    smlal v30.2d, v7.2s, v18.2s       // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[3]
+    ldp d18, d13, [sp]                // (((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5], (((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v30.2d, v11.2s, v26.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[4]
+    smlal v28.2d, v0.2s, v18.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5]
+    smlal v28.2d, v23.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v28.2d, v8.2s, v3.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v17.2d, v10.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5]
+    smlal v28.2d, v9.2s, v12.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v17.2d, v0.2s, v13.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v17.2d, v23.2s, v3.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v17.2d, v8.2s, v12.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v31.2d, v29.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5]
+    smlal v17.2d, v9.2s, v2.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[0]*((a.im-a.re)|(a.re+a.im))[9]
+    ldp d26, d9, [sp, #344]           // q[1], q[2]
+    smlal v31.2d, v10.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v31.2d, v0.2s, v3.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v31.2d, v23.2s, v12.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v30.2d, v14.2s, v18.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5]
+    smlal v31.2d, v8.2s, v2.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[1]*((a.im-a.re)|(a.re+a.im))[9]
+    smlal v30.2d, v29.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v30.2d, v10.2s, v3.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v30.2d, v0.2s, v12.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v5.2d, v11.2s, v18.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5]
+    smlal v30.2d, v23.2s, v2.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[2]*((a.im-a.re)|(a.re+a.im))[9]
+    ldp d23, d8, [x11, #32]           // (p+1)[6,7], (p+1)[8,9]
+    smlal v5.2d, v14.2s, v13.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v5.2d, v29.2s, v3.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v5.2d, v10.2s, v12.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v20.2d, v7.2s, v18.2s       // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5]
+    smlal v28.2d, v26.2s, v8.s[1]     // q[1]*(p+1)[8,9].1
+    ldr d26, [x11, #8]                // (p+1)[0,1]
+    smlal v28.2d, v9.2s, v8.s[0]      // q[2]*(p+1)[8,9].0
+    smlal v28.2d, v15.2s, v23.s[1]    // q[3]*(p+1)[6,7].1
+    smlal v28.2d, v6.2s, v23.s[0]     // q[4]*(p+1)[6,7].0
+    smlal v17.2d, v9.2s, v8.s[1]      // q[2]*(p+1)[8,9].1
+    smlal v17.2d, v15.2s, v8.s[0]     // q[3]*(p+1)[8,9].0
+    smlal v17.2d, v6.2s, v23.s[1]     // q[4]*(p+1)[6,7].1
+    smlal v17.2d, v4.2s, v23.s[0]     // q[5]*(p+1)[6,7].0
+    smlal v31.2d, v15.2s, v8.s[1]     // q[3]*(p+1)[8,9].1
+    ldp d9, d15, [x11, #16]           // (p+1)[2,3], (p+1)[4,5]
+    smlal v31.2d, v6.2s, v8.s[0]      // q[4]*(p+1)[8,9].0
+    smlal v31.2d, v4.2s, v23.s[1]     // q[5]*(p+1)[6,7].1
+    smlal v30.2d, v6.2s, v8.s[1]      // q[4]*(p+1)[8,9].1
+    smlal v30.2d, v4.2s, v8.s[0]      // q[5]*(p+1)[8,9].0
+    smlal v28.2d, v4.2s, v15.s[1]     // q[5]*(p+1)[4,5].1
+    smlal v5.2d, v0.2s, v2.2s         // ((b.re|(-b.im))+(b.re|(-b.im)))[3]*((a.im-a.re)|(a.re+a.im))[9]
+    ldp d0, d6, [sp, #440]            // q[6], q[7]
+    smlal v20.2d, v11.2s, v13.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    smlal v5.2d, v4.2s, v8.s[1]       // q[5]*(p+1)[8,9].1
+    ldr d4, [sp, #608]                // q[10]
+    smlal v20.2d, v14.2s, v3.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v20.2d, v29.2s, v12.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v28.2d, v0.2s, v15.s[0]     // q[6]*(p+1)[4,5].0
+    smlal v28.2d, v6.2s, v9.s[1]      // q[7]*(p+1)[2,3].1
+    smlal v17.2d, v0.2s, v15.s[1]     // q[6]*(p+1)[4,5].1
+    smlal v17.2d, v6.2s, v15.s[0]     // q[7]*(p+1)[4,5].0
+    smlal v31.2d, v0.2s, v23.s[0]     // q[6]*(p+1)[6,7].0
+    smlal v31.2d, v6.2s, v15.s[1]     // q[7]*(p+1)[4,5].1
+    smlal v30.2d, v0.2s, v23.s[1]     // q[6]*(p+1)[6,7].1
+    smlal v30.2d, v6.2s, v23.s[0]     // q[7]*(p+1)[6,7].0
+    smlal v5.2d, v0.2s, v8.s[0]       // q[6]*(p+1)[8,9].0
+    smlal v5.2d, v6.2s, v23.s[1]      // q[7]*(p+1)[6,7].1
+    smlal v20.2d, v10.2s, v2.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[4]*((a.im-a.re)|(a.re+a.im))[9]
+    ldr x2, [sp, #624]                // out
+    smlal v20.2d, v0.2s, v8.s[1]      // q[6]*(p+1)[8,9].1
+    ldp d0, d10, [sp, #456]           // q[8], q[9]
+    smlal v20.2d, v6.2s, v8.s[0]      // q[7]*(p+1)[8,9].0
+    smlal v28.2d, v0.2s, v9.s[0]      // q[8]*(p+1)[2,3].0
+    smlal v28.2d, v10.2s, v26.s[1]    // q[9]*(p+1)[0,1].1
+    smlal v28.2d, v4.2s, v26.s[0]     // q[10]*(p+1)[0,1].0
+    smlal v17.2d, v0.2s, v9.s[1]      // q[8]*(p+1)[2,3].1
+    smlal v17.2d, v10.2s, v9.s[0]     // q[9]*(p+1)[2,3].0
+    smlal v17.2d, v4.2s, v26.s[1]     // q[10]*(p+1)[0,1].1
+    smlal v31.2d, v0.2s, v15.s[0]     // q[8]*(p+1)[4,5].0
+    smlal v31.2d, v10.2s, v9.s[1]     // q[9]*(p+1)[2,3].1
+    smlal v31.2d, v4.2s, v9.s[0]      // q[10]*(p+1)[2,3].0
+    smlal v30.2d, v0.2s, v15.s[1]     // q[8]*(p+1)[4,5].1
+    smlal v30.2d, v10.2s, v15.s[0]    // q[9]*(p+1)[4,5].0
+    smlal v30.2d, v4.2s, v9.s[1]      // q[10]*(p+1)[2,3].1
+    smlal v5.2d, v0.2s, v23.s[0]      // q[8]*(p+1)[6,7].0
+    smlal v5.2d, v10.2s, v15.s[1]     // q[9]*(p+1)[4,5].1
+    smlal v5.2d, v4.2s, v15.s[0]      // q[10]*(p+1)[4,5].0
+    smlal v20.2d, v0.2s, v23.s[1]     // q[8]*(p+1)[6,7].1
+    smlal v20.2d, v10.2s, v23.s[0]    // q[9]*(p+1)[6,7].0
+    smlal v20.2d, v4.2s, v15.s[1]     // q[10]*(p+1)[4,5].1
+    ldr d4, [sp, #616]                // q[11]
+    smlal v17.2d, v4.2s, v26.s[0]     // q[11]*(p+1)[0,1].0
+    smlal v31.2d, v4.2s, v26.s[1]     // q[11]*(p+1)[0,1].1
+    smlal v31.2d, v19.2s, v26.s[0]    // q[12]*(p+1)[0,1].0
+    smlal v30.2d, v4.2s, v9.s[0]      // q[11]*(p+1)[2,3].0
+    smlal v30.2d, v19.2s, v26.s[1]    // q[12]*(p+1)[0,1].1
+    smlal v30.2d, v21.2s, v26.s[0]    // q[13]*(p+1)[0,1].0
+    smlal v5.2d, v4.2s, v9.s[1]       // q[11]*(p+1)[2,3].1
+    smlal v5.2d, v19.2s, v9.s[0]      // q[12]*(p+1)[2,3].0
+    smlal v5.2d, v21.2s, v26.s[1]     // q[13]*(p+1)[0,1].1
+    smlal v20.2d, v4.2s, v15.s[0]     // q[11]*(p+1)[4,5].0
+    smlal v5.2d, v16.2s, v26.s[0]     // q[14]*(p+1)[0,1].0
+    smlal v20.2d, v19.2s, v9.s[1]     // q[12]*(p+1)[2,3].1
+    smlal v20.2d, v21.2s, v9.s[0]     // q[13]*(p+1)[2,3].0
+    ldr d9, [sp, #24]                 // q[15]
+    smlal v20.2d, v16.2s, v26.s[1]    // q[14]*(p+1)[0,1].1
+    smlal v20.2d, v9.2s, v26.s[0]     // q[15]*(p+1)[0,1].0
+    // columns 18 to 23: quotient digits
+    ldr q26, [sp, #160]               // column with its carry
+    ldr d9, [x11]                     // mask of 28 and 28 bits
+    ssra v28.2d, v26.2d, #28
+    // columns 18 to 23: carry
+    ssra v17.2d, v28.2d, #28
+    xtn v26.2s, v28.2d                // [columns 18 to 23: quotient digits]
+    and v26.8b, v26.8b, v9.8b         // [columns 18 to 23: quotient digits]
+    ssra v31.2d, v17.2d, #28
+    str d26, [sp, #48]                // spill q[18] [columns 18 to 23: quotient digits]
+    xtn v17.2s, v17.2d
+    and v17.8b, v17.8b, v9.8b
+    ssra v30.2d, v31.2d, #28
+    xtn v26.2s, v31.2d
+    and v26.8b, v26.8b, v9.8b
+    ssra v5.2d, v30.2d, #28
+    xtn v28.2s, v30.2d
+    zip1 v30.2s, v17.2s, v26.2s
+    zip2 v17.2s, v17.2s, v26.2s
+    and v26.8b, v28.8b, v9.8b
+    ssra v20.2d, v5.2d, #28
+    movi v28.2d, #0                   // [columns 24 to 29: products]
+    xtn v5.2s, v5.2d
+    // columns 24 to 29: products
+    smlsl v28.2d, v25.2s, v1.2s       // (b.re|(-b.im))[17]*((a.im-a.re)|(a.re+a.im))[17]
+    dup v1.2d, x6                     // (a.re+a.re)[5]*(b.re+b.im)[9]
+    ldr d25, [sp, #608]               // q[10]
+    and v5.8b, v5.8b, v9.8b           // [columns 18 to 23: carry]
+    zip1 v31.2s, v26.2s, v5.2s        // [columns 18 to 23: carry]
+    zip2 v5.2s, v26.2s, v5.2s         // [columns 18 to 23: carry]
+    dup v26.2d, x10                   // (a.re+a.re)[6]*(b.re+b.im)[9]
     add v1.2d, v28.2d, v1.2d
-    smlal v4.2d, v21.2s, v23.s[1]     // q[17]*(p+1)[6,7].1
-    add v5.2d, v26.2d, v18.2d
-    smlal v4.2d, v31.2s, v23.s[0]     // q[18]*(p+1)[6,7].0
-    and v16.8b, v16.8b, v19.8b        // [columns 24 to 31: carry]
-    smlal v1.2d, v30.2s, v24.s[1]     // q[16]*(p+1)[8,9].1
-    xtn v18.2s, v3.2d                 // [columns 32 to 36: carry]
-    smlal v1.2d, v21.2s, v24.s[0]     // q[17]*(p+1)[8,9].0
-    and v0.8b, v0.8b, v19.8b          // [columns 24 to 31: carry]
-    smlal v1.2d, v31.2s, v23.s[1]     // q[18]*(p+1)[6,7].1
-    // columns 24 to 31: carry
-    and v20.8b, v27.8b, v19.8b
-    ssra v4.2d, v3.2d, #28            // [columns 32 to 36: carry]
-    smlal v5.2d, v21.2s, v24.s[1]     // q[17]*(p+1)[8,9].1 [columns 32 to 36: products]
-    smlal v5.2d, v31.2s, v24.s[0]     // q[18]*(p+1)[8,9].0 [columns 32 to 36: products]
-    and v3.8b, v18.8b, v19.8b         // [columns 32 to 36: carry]
-    zip1 v18.2s, v7.2s, v16.2s
-    zip2 v7.2s, v7.2s, v16.2s
-    zip1 v16.2s, v0.2s, v20.2s
-    zip2 v0.2s, v0.2s, v20.2s
-    // columns 32 to 36: carry
-    ssra v1.2d, v4.2d, #28
+    stp d30, d31, [x2, #72]           // out.im[0,1], out.im[2,3]
+    ldp q30, q31, [sp, #640]          // z0[14], z0[15]
+    stp d17, d5, [x2]                 // out.re[0,1], out.re[2,3]
+    ldp q5, q17, [sp, #672]           // z0[16], z0[17]
+    sub v1.2d, v1.2d, v30.2d
+    sub v26.2d, v26.2d, v31.2d
+    dup v30.2d, x12                   // (a.re+a.re)[7]*(b.re+b.im)[9]
+    dup v31.2d, x13                   // a.re[8]*(b.re+b.im)[9]
+    smlal v1.2d, v22.2s, v18.2s       // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[5]
+    dup v18.2d, x0                    // a.re[9]*(b.re+b.im)[9]
+    smlal v1.2d, v7.2s, v13.2s        // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    sub v5.2d, v30.2d, v5.2d
+    dup v30.2d, x3
+    smlal v1.2d, v11.2s, v3.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    sub v17.2d, v31.2d, v17.2d
+    smlal v1.2d, v14.2s, v12.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*((a.im-a.re)|(a.re+a.im))[8]
+    sub v18.2d, v18.2d, v24.2d
+    smlal v1.2d, v29.2s, v2.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[5]*((a.im-a.re)|(a.re+a.im))[9]
+    ldp d24, d29, [x11, #8]           // (p+1)[0,1], (p+1)[2,3]
+    smlal v26.2d, v22.2s, v13.2s      // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[6]
+    ldp d31, d13, [sp, #24]           // q[15], q[16]
+    smlal v1.2d, v6.2s, v8.s[1]       // q[7]*(p+1)[8,9].1
+    sub v6.2d, v30.2d, v27.2d
+    smlal v26.2d, v7.2s, v3.2s        // (b.re|(-b.im))[8]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    ldp d27, d30, [sp, #40]           // q[17], q[18]
+    smlal v1.2d, v0.2s, v8.s[0]       // q[8]*(p+1)[8,9].0
+    smlal v26.2d, v11.2s, v12.2s      // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v1.2d, v10.2s, v23.s[1]     // q[9]*(p+1)[6,7].1
+    smlal v26.2d, v14.2s, v2.2s       // ((b.re|(-b.im))+(b.re|(-b.im)))[6]*((a.im-a.re)|(a.re+a.im))[9]
+    smlal v1.2d, v25.2s, v23.s[0]     // q[10]*(p+1)[6,7].0
+    smlal v26.2d, v0.2s, v8.s[1]      // q[8]*(p+1)[8,9].1
+    smlal v1.2d, v4.2s, v15.s[1]      // q[11]*(p+1)[4,5].1
+    smlal v5.2d, v22.2s, v3.2s        // (b.re|(-b.im))[9]*(((a.im-a.re)|(a.re+a.im))+((a.im-a.re)|(a.re+a.im)))[7]
+    smlal v26.2d, v10.2s, v8.s[0]     // q[9]*(p+1)[8,9].0
+    smlal v1.2d, v19.2s, v15.s[0]     // q[12]*(p+1)[4,5].0
+    smlal v5.2d, v7.2s, v12.2s        // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[8]
+    smlal v26.2d, v25.2s, v23.s[1]    // q[10]*(p+1)[6,7].1
+    smlal v1.2d, v21.2s, v29.s[1]     // q[13]*(p+1)[2,3].1
+    smlal v5.2d, v11.2s, v2.2s        // ((b.re|(-b.im))+(b.re|(-b.im)))[7]*((a.im-a.re)|(a.re+a.im))[9]
+    smlal v26.2d, v4.2s, v23.s[0]     // q[11]*(p+1)[6,7].0
+    smlal v1.2d, v16.2s, v29.s[0]     // q[14]*(p+1)[2,3].0
+    smlal v5.2d, v10.2s, v8.s[1]      // q[9]*(p+1)[8,9].1
+    smlal v26.2d, v19.2s, v15.s[1]    // q[12]*(p+1)[4,5].1
+    smlal v1.2d, v31.2s, v24.s[1]     // q[15]*(p+1)[0,1].1
+    smlal v5.2d, v25.2s, v8.s[0]      // q[10]*(p+1)[8,9].0
+    smlal v26.2d, v21.2s, v15.s[0]    // q[13]*(p+1)[4,5].0
+    smlal v1.2d, v13.2s, v24.s[0]     // q[16]*(p+1)[0,1].0
+    smlal v5.2d, v4.2s, v23.s[1]      // q[11]*(p+1)[6,7].1
+    smlal v26.2d, v16.2s, v29.s[1]    // q[14]*(p+1)[2,3].1
+    smlal v17.2d, v22.2s, v12.2s      // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[8]
+    xtn v0.2s, v20.2d                 // [columns 24 to 29: carry]
+    smlal v5.2d, v19.2s, v23.s[0]     // q[12]*(p+1)[6,7].0
+    ssra v1.2d, v20.2d, #28           // [columns 24 to 29: carry]
+    smlal v26.2d, v31.2s, v29.s[0]    // q[15]*(p+1)[2,3].0
+    and v0.8b, v0.8b, v9.8b           // [columns 24 to 29: carry]
+    smlal v17.2d, v7.2s, v2.2s        // (b.re|(-b.im))[8]*((a.im-a.re)|(a.re+a.im))[9]
+    smlal v5.2d, v21.2s, v15.s[1]     // q[13]*(p+1)[4,5].1
+    smlal v26.2d, v13.2s, v24.s[1]    // q[16]*(p+1)[0,1].1
+    xtn v3.2s, v1.2d                  // [columns 24 to 29: carry]
+    smlal v17.2d, v25.2s, v8.s[1]     // q[10]*(p+1)[8,9].1
+    smlal v5.2d, v16.2s, v15.s[0]     // q[14]*(p+1)[4,5].0
+    and v3.8b, v3.8b, v9.8b           // [columns 24 to 29: carry]
+    smlal v26.2d, v27.2s, v24.s[0]    // q[17]*(p+1)[0,1].0
+    smlal v17.2d, v4.2s, v8.s[0]      // q[11]*(p+1)[8,9].0
+    zip1 v7.2s, v0.2s, v3.2s          // [columns 24 to 29: carry]
+    smlal v5.2d, v31.2s, v29.s[1]     // q[15]*(p+1)[2,3].1
+    smlal v17.2d, v19.2s, v23.s[1]    // q[12]*(p+1)[6,7].1
+    smlal v5.2d, v13.2s, v29.s[0]     // q[16]*(p+1)[2,3].0
+    smlal v17.2d, v21.2s, v23.s[0]    // q[13]*(p+1)[6,7].0
+    smlal v5.2d, v27.2s, v24.s[1]     // q[17]*(p+1)[0,1].1
+    smlal v18.2d, v22.2s, v2.2s       // (b.re|(-b.im))[9]*((a.im-a.re)|(a.re+a.im))[9]
+    ssra v26.2d, v1.2d, #28           // [columns 24 to 29: carry]
+    smlal v17.2d, v16.2s, v15.s[1]    // q[14]*(p+1)[4,5].1
+    zip2 v0.2s, v0.2s, v3.2s          // [columns 24 to 29: carry]
+    smlal v5.2d, v30.2s, v24.s[0]     // q[18]*(p+1)[0,1].0
+    smlal v18.2d, v4.2s, v8.s[1]      // q[11]*(p+1)[8,9].1
+    smlal v17.2d, v31.2s, v15.s[0]    // q[15]*(p+1)[4,5].0
+    xtn v1.2s, v26.2d                 // [columns 24 to 29: carry]
+    smlal v18.2d, v19.2s, v8.s[0]     // q[12]*(p+1)[8,9].0
+    smlal v17.2d, v13.2s, v29.s[1]    // q[16]*(p+1)[2,3].1
+    ssra v5.2d, v26.2d, #28           // [columns 24 to 29: carry]
+    smlal v18.2d, v21.2s, v23.s[1]    // q[13]*(p+1)[6,7].1
+    and v1.8b, v1.8b, v9.8b           // [columns 24 to 29: carry]
+    smlal v17.2d, v27.2s, v29.s[0]    // q[17]*(p+1)[2,3].0
+    smlal v18.2d, v16.2s, v23.s[0]    // q[14]*(p+1)[6,7].0
+    smlal v17.2d, v30.2s, v24.s[1]    // q[18]*(p+1)[0,1].1
+    xtn v2.2s, v5.2d                  // [columns 24 to 29: carry]
+    smlal v18.2d, v31.2s, v15.s[1]    // q[15]*(p+1)[4,5].1
+    smlal v6.2d, v19.2s, v8.s[1]      // q[12]*(p+1)[8,9].1
+    // columns 30 to 35: products
+    ldp q3, q4, [sp, #176]            // z0[20], z0[21]
+    smlal v18.2d, v13.2s, v15.s[0]    // q[16]*(p+1)[4,5].0 [columns 24 to 29: products]
+    dup v19.2d, x9
+    ldr q20, [sp, #208]               // z0[22]
+    smlal v6.2d, v21.2s, v8.s[0]      // q[13]*(p+1)[8,9].0 [columns 24 to 29: products]
+    ssra v17.2d, v5.2d, #28           // [columns 24 to 29: carry]
+    dup v5.2d, x4
+    smlal v18.2d, v27.2s, v29.s[1]    // q[17]*(p+1)[2,3].1 [columns 24 to 29: products]
+    dup v22.2d, x16
+    ldr q24, [sp, #480]               // z0[23]
+    smlal v6.2d, v16.2s, v23.s[1]     // q[14]*(p+1)[6,7].1 [columns 24 to 29: products]
+    dup v25.2d, x17
+    and v2.8b, v2.8b, v9.8b           // [columns 24 to 29: carry]
+    smlal v18.2d, v30.2s, v29.s[0]    // q[18]*(p+1)[2,3].0 [columns 24 to 29: products]
+    sub v3.2d, v19.2d, v3.2d
+    dup v19.2d, x1
+    smlal v6.2d, v31.2s, v23.s[0]     // q[15]*(p+1)[6,7].0 [columns 24 to 29: products]
+    sub v4.2d, v5.2d, v4.2d
+    smlal v6.2d, v13.2s, v15.s[1]     // q[16]*(p+1)[4,5].1 [columns 24 to 29: products]
+    sub v5.2d, v22.2d, v20.2d
+    smlal v6.2d, v27.2s, v15.s[0]     // q[17]*(p+1)[4,5].0 [columns 24 to 29: products]
+    sub v20.2d, v25.2d, v24.2d
+    smlal v3.2d, v21.2s, v8.s[1]      // q[13]*(p+1)[8,9].1
+    ssra v18.2d, v17.2d, #28          // [columns 24 to 29: carry]
+    smlal v6.2d, v30.2s, v29.s[1]     // q[18]*(p+1)[2,3].1 [columns 24 to 29: products]
+    sub v19.2d, v19.2d, v28.2d
+    smlal v3.2d, v16.2s, v8.s[0]      // q[14]*(p+1)[8,9].0
+    xtn v17.2s, v17.2d                // [columns 24 to 29: carry]
+    smlal v3.2d, v31.2s, v23.s[1]     // q[15]*(p+1)[6,7].1
+    zip1 v21.2s, v1.2s, v2.2s         // [columns 24 to 29: carry]
+    smlal v3.2d, v13.2s, v23.s[0]     // q[16]*(p+1)[6,7].0
+    xtn v22.2s, v18.2d                // [columns 24 to 29: carry]
+    smlal v3.2d, v27.2s, v15.s[1]     // q[17]*(p+1)[4,5].1
+    ssra v6.2d, v18.2d, #28           // [columns 24 to 29: carry]
+    smlal v4.2d, v16.2s, v8.s[1]      // q[14]*(p+1)[8,9].1
+    and v16.8b, v17.8b, v9.8b         // [columns 24 to 29: carry]
+    smlal v3.2d, v30.2s, v15.s[0]     // q[18]*(p+1)[4,5].0
+    and v17.8b, v22.8b, v9.8b         // [columns 24 to 29: carry]
+    smlal v4.2d, v31.2s, v8.s[0]      // q[15]*(p+1)[8,9].0
+    zip2 v1.2s, v1.2s, v2.2s          // [columns 24 to 29: carry]
+    smlal v4.2d, v13.2s, v23.s[1]     // q[16]*(p+1)[6,7].1
+    xtn v2.2s, v6.2d                  // [columns 30 to 35: carry]
+    smlal v4.2d, v27.2s, v23.s[0]     // q[17]*(p+1)[6,7].0
+    zip1 v18.2s, v16.2s, v17.2s       // [columns 24 to 29: carry]
+    smlal v4.2d, v30.2s, v15.s[1]     // q[18]*(p+1)[4,5].1
+    ssra v3.2d, v6.2d, #28            // [columns 30 to 35: carry]
+    smlal v5.2d, v31.2s, v8.s[1]      // q[15]*(p+1)[8,9].1
+    and v2.8b, v2.8b, v9.8b           // [columns 30 to 35: carry]
+    smlal v5.2d, v13.2s, v8.s[0]      // q[16]*(p+1)[8,9].0
+    zip2 v6.2s, v16.2s, v17.2s        // [columns 24 to 29: carry]
+    smlal v5.2d, v27.2s, v23.s[1]     // q[17]*(p+1)[6,7].1
+    str d18, [x2, #104]               // out.im[8,9]
+    smlal v5.2d, v30.2s, v23.s[0]     // q[18]*(p+1)[6,7].0
+    // columns 30 to 35: carry
+    ssra v4.2d, v3.2d, #28
+    // columns 30 to 35: products
+    smlal v20.2d, v13.2s, v8.s[1]     // q[16]*(p+1)[8,9].1
+    xtn v3.2s, v3.2d                  // [columns 30 to 35: carry]
+    smlal v20.2d, v27.2s, v8.s[0]     // q[17]*(p+1)[8,9].0
+    str d6, [x2, #32]                 // out.re[8,9]
+    smlal v20.2d, v30.2s, v23.s[1]    // q[18]*(p+1)[6,7].1
+    // columns 30 to 35: carry
+    and v3.8b, v3.8b, v9.8b
+    ssra v5.2d, v4.2d, #28
+    smlal v19.2d, v27.2s, v8.s[1]     // q[17]*(p+1)[8,9].1 [columns 30 to 35: products]
+    smlal v19.2d, v30.2s, v8.s[0]     // q[18]*(p+1)[8,9].0 [columns 30 to 35: products]
     xtn v4.2s, v4.2d
-    stp d25, d17, [x0, #88]           // out.im[4,5], out.im[6,7]
-    and v4.8b, v4.8b, v19.8b
-    stp d2, d6, [x0, #16]             // out.re[4,5], out.re[6,7]
-    xtn v2.2s, v1.2d
-    ssra v5.2d, v1.2d, #28
-    zip1 v1.2s, v3.2s, v4.2s
-    and v2.8b, v2.8b, v19.8b
-    zip2 v3.2s, v3.2s, v4.2s
-    stp d18, d16, [x0, #104]          // out.im[8,9], out.im[10,11]
-    stp d7, d0, [x0, #32]             // out.re[8,9], out.re[10,11]
-    ssra v9.2d, v5.2d, #28
-    xtn v0.2s, v5.2d
-    and v0.8b, v0.8b, v19.8b
-    sshr v4.2d, v9.2d, #28
-    xtn v5.2s, v9.2d
-    zip1 v6.2s, v2.2s, v0.2s
-    zip2 v0.2s, v2.2s, v0.2s
-    xtn v2.2s, v4.2d
-    and v4.8b, v5.8b, v19.8b
-    stp d1, d6, [x0, #120]            // out.im[12,13], out.im[14,15]
-    zip1 v1.2s, v4.2s, v2.2s
-    zip2 v2.2s, v4.2s, v2.2s
-    stp d3, d0, [x0, #48]             // out.re[12,13], out.re[14,15]
-    str d1, [x0, #136]                // out.im[16,17]
-    str d2, [x0, #64]                 // out.re[16,17]
-    add sp, sp, #1104
-    .cfi_def_cfa_offset 64
-    ldp d8, d9, [sp, #0]
+    smull v6.2d, v30.2s, v8.s[1]      // q[18]*(p+1)[8,9].1 [columns 30 to 35: products]
+    zip1 v16.2s, v2.2s, v3.2s
+    and v4.8b, v4.8b, v9.8b
+    zip2 v2.2s, v2.2s, v3.2s
+    ssra v20.2d, v5.2d, #28
+    xtn v3.2s, v5.2d
+    stp d7, d21, [x2, #88]            // out.im[4,5], out.im[6,7]
+    and v3.8b, v3.8b, v9.8b
+    stp d0, d1, [x2, #16]             // out.re[4,5], out.re[6,7]
+    xtn v0.2s, v20.2d
+    ssra v19.2d, v20.2d, #28
+    zip1 v1.2s, v4.2s, v3.2s
+    and v0.8b, v0.8b, v9.8b
+    zip2 v3.2s, v4.2s, v3.2s
+    stp d16, d1, [x2, #112]           // out.im[10,11], out.im[12,13]
+    stp d2, d3, [x2, #40]             // out.re[10,11], out.re[12,13]
+    ssra v6.2d, v19.2d, #28
+    xtn v1.2s, v19.2d
+    and v1.8b, v1.8b, v9.8b
+    // columns 36 to 36: carry
+    sshr v2.2d, v6.2d, #28
+    xtn v3.2s, v6.2d
+    zip1 v4.2s, v0.2s, v1.2s          // [columns 30 to 35: carry]
+    zip2 v0.2s, v0.2s, v1.2s          // [columns 30 to 35: carry]
+    xtn v1.2s, v2.2d
+    and v2.8b, v3.8b, v9.8b
+    zip1 v3.2s, v2.2s, v1.2s
+    zip2 v1.2s, v2.2s, v1.2s
+    stp d4, d3, [x2, #128]            // out.im[14,15], out.im[16,17]
+    stp d0, d1, [x2, #56]             // out.re[14,15], out.re[16,17]
+    add sp, sp, #704
+    .cfi_def_cfa_offset 144
+    ldp x19, x20, [sp, #0]
+    .cfi_restore x19
+    .cfi_restore x20
+    ldp x21, x22, [sp, #16]
+    .cfi_restore x21
+    .cfi_restore x22
+    ldp x23, x24, [sp, #32]
+    .cfi_restore x23
+    .cfi_restore x24
+    ldp x25, x26, [sp, #48]
+    .cfi_restore x25
+    .cfi_restore x26
+    ldp x27, x28, [sp, #64]
+    .cfi_restore x27
+    .cfi_restore x28
+    ldp d8, d9, [sp, #80]
     .cfi_restore d8
     .cfi_restore d9
-    ldp d10, d11, [sp, #16]
+    ldp d10, d11, [sp, #96]
     .cfi_restore d10
     .cfi_restore d11
-    ldp d12, d13, [sp, #32]
+    ldp d12, d13, [sp, #112]
     .cfi_restore d12
     .cfi_restore d13
-    ldp d14, d15, [sp, #48]
+    ldp d14, d15, [sp, #128]
     .cfi_restore d14
     .cfi_restore d15
-    add sp, sp, #64
+    add sp, sp, #144
     .cfi_def_cfa_offset 0
     ret
     end_function p503_fp2_mul

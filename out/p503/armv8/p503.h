@@ -8,8 +8,8 @@
 // unless its contract below says otherwise. Store and send bytes, never limbs: a layout left to
 // `auto` may change between releases. Every buffer must be aligned to 4 bytes, as its type is.
 //
-// The value is the sum of limb[i] * 2^(28 * i). Limbs below 17 lie in [-8, 268435463],
-// and limb 17 in [-16882645, 84413225].
+// The value is the sum of limb[i] * 2^(28 * i). Limbs 0 to 16 lie in [-8, 268435463]. Limb 17 lies
+// in [-16882645, 84413225].
 
 #ifndef LIMBFORGE_p503_H
 #define LIMBFORGE_p503_H
