@@ -45,7 +45,7 @@ from limbforge.verify.trusted.machine.alu import CONDITIONS
 from limbforge.verify.trusted.machine.call import new_core
 from limbforge.verify.trusted.machine.decode import Unsupported
 from limbforge.verify.trusted.machine.memory import STACK, Region
-from limbforge.verify.trusted.terms import Op, cone, evaluate
+from limbforge.verify.trusted.terms import Graph, Op, cone, evaluate
 
 MACHINES = {
     "cortex-m4": ("cortex-m4", "a32.txt", {"scalar", "thumb", "fpu"}),
@@ -381,6 +381,20 @@ UNITS = [(machine, unit) for machine in MACHINES for unit in ("scalar", "vector"
 def test_programs(audit, z3_terms, machine, unit, seed):
     """Terms agree with Unicorn; a certificate's facts and z3's formulas agree with the terms."""
     compare_program(audit, z3_terms, machine, unit, random.Random(seed))
+
+
+@pytest.mark.parametrize("mask", [0x0009_0009, 0x000A_0000, 0x5555_5555])
+def test_a_mask_cuts_through_the_copies_of_a_sign(audit, mask):
+    ends = -(2**15), 2**15 - 1
+    types, graph = {"x": Type(1, 4, 32, *ends, (ends,))}, Graph()
+    x = graph.input(32, "x", 0)
+    masked = graph.and_(x, graph.constant(32, mask))
+    values = [*ends, -1, 0, 1]
+    runs = [{"x": (value,)} for value in values]
+    for seed in range(8):  # which decides whether the result is read as signed, unsigned or both
+        steps, replay = certify(graph, [masked], types, runs, random.Random(seed))
+        for value in values:
+            audit(replay, steps, {x: value % 2**32})
 
 
 @pytest.mark.full

@@ -114,6 +114,10 @@ class Logic:
         above = constant(0)
         if ones >> end:
             field, above = cut(field, end - start)
+        if below.terms.keys() & above.terms.keys():
+            # A sign's copies lie on both sides. The checker drops only whole terms that are
+            # multiples of the modulus, so the lower copies need an atom of their own.
+            below = ring.form(ring.abbreviation(below))
         atom = ring.abbreviation(field)
         parts = [(1, form), (-1, below), (-1 << start, ring.form(atom)), (-1 << end, above)]
         fact = Fact({(variable_of(x),): 1, (atom,): -1 << start}, 0, (1 << start) - 1, 1 << end)
